@@ -31,7 +31,7 @@ def counter(header: str, values: Any) -> Column:
 
 def dress(sheet: Sheet, symbol: Symbol, role: Style, decimals: int | None, column: int) -> Style:
     """The role with a number format. An input's first cells are where people type, and look it."""
-    if isinstance(symbol, Input | Constant) and not sheet.holds(symbol) and role.fill != theme.FIXED.fill:
+    if isinstance(symbol, Input | Constant) and not sheet.holds(symbol) and role.role != "fixed":
         role, decimals = theme.EDITABLE_PARAMETER if role is theme.PARAMETER else theme.EDITABLE, None
     if decimals is None and symbol.value.dtype.kind == "f":
         return role.but(shrink=False)  # The General format drops digits to fit; shrunk, it would show all 15.

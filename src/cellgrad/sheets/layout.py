@@ -75,6 +75,7 @@ class Sheet:
     heights: dict[int, float] = field(default_factory=dict)
     frozen: tuple[int, int] = (0, 0)  # Rows and columns.
     printing: Literal["one page", "one page wide", "full size"] = "one page wide"
+    protected: bool = False  # With no password: it stops slips, and anyone may lift it.
 
     def put(self, content: Any, rows: Any, columns: Any, style: Style, **options: Any) -> Block:
         """Give each element a cell. A symbol that has cells already is repeated by plain references."""

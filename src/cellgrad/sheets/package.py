@@ -10,7 +10,7 @@ from openpyxl.cell import Cell
 from openpyxl.chart import BarChart
 from openpyxl.drawing.spreadsheet_drawing import AnchorMarker, TwoCellAnchor
 from openpyxl.formatting.rule import ColorScaleRule, DataBarRule, Rule
-from openpyxl.styles import Alignment, Border, Font, PatternFill, Side
+from openpyxl.styles import Alignment, Border, Font, PatternFill, Protection, Side
 from openpyxl.styles.differential import DifferentialStyle
 from openpyxl.styles.stylesheet import write_stylesheet
 from openpyxl.workbook.defined_name import DefinedName
@@ -20,6 +20,7 @@ from openpyxl.worksheet.dimensions import ColumnDimension
 from openpyxl.worksheet.hyperlink import Hyperlink
 from openpyxl.worksheet.page import PageMargins
 from openpyxl.worksheet.properties import PageSetupProperties
+from openpyxl.worksheet.protection import SheetProtection
 from openpyxl.writer.excel import ExcelWriter
 from openpyxl.xml.functions import Element, tostring
 
@@ -111,6 +112,7 @@ class Package:
             cell.border = _border(style.frame if style.edges else None, style.edges, style.grid)
             cell.alignment = _alignment(style.horizontal, style.vertical, style.wrap, style.shrink, style.indent)
             cell.number_format = style.number_format
+            cell.protection = Protection(locked=style.role != "input")
             self._numbers[style] = cell.style_id
         return self._numbers[style]
 
@@ -127,6 +129,8 @@ class Package:
     def _add(self, sheet: Sheet) -> None:
         target, extent = self._book.create_sheet(sheet.name), sheet.extent()
         target.sheet_view.showGridLines = False
+        if sheet.protected:
+            target.protection = SheetProtection(sheet=True, formatColumns=False, formatRows=False)
         target.sheet_format.defaultRowHeight, target.sheet_format.customHeight = sheet.row_height, True
         starts = sorted({1, *sheet.widths, *(column + 1 for column in sheet.widths)})
         for first, following in zip(starts, [*starts[1:], max(extent.right, starts[-1]) + 1], strict=True):

@@ -3,7 +3,7 @@
 import math
 import unicodedata
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,8 @@ FONT = "Calibri"
 INK, SLATE, MUTED, RULE, WHITE = "1B2A41", "4A5A70", "66717F", "D5DAE1", "FFFFFF"
 BLUE, ORANGE, GREEN, PINK, VERMILION, SKY = "0072B2", "E69F00", "009E73", "CC79A7", "D55E00", "56B4E9"
 LINE_COLOURS = (BLUE, VERMILION, GREEN, PINK, ORANGE, SKY, INK)
+
+Role = Literal["", "input", "calculated", "parameter", "gradient", "result", "fixed"]
 
 
 class Style(NamedTuple):
@@ -31,22 +33,23 @@ class Style(NamedTuple):
     shrink: bool = False
     indent: int = 0
     number_format: str = "General"
+    role: Role = ""  # What the cell is for. On a protected sheet, only an input can be typed in.
 
     def but(self, **changes: Any) -> "Style":
         return self._replace(**changes)
 
 
-def _role(fill: str, frame: str, colour: str = INK) -> Style:
+def _role(role: Role, fill: str, frame: str, colour: str = INK) -> Style:
     # A number that outgrows its cell after an edit shrinks, where it would otherwise turn into ###.
-    return Style(colour, fill, frame, grid=True, horizontal="center", shrink=True)
+    return Style(colour, fill, frame, grid=True, horizontal="center", shrink=True, role=role)
 
 
-EDITABLE = _role("FFF3C4", ORANGE)
-CALCULATED = _role("F6F8FB", SLATE)
-PARAMETER = _role("D8EAF7", BLUE, "084B77")
-GRADIENT = _role("F7E1EE", PINK, "7A2D59")
-RESULT = _role("CDEEE1", GREEN, "00533C").but(bold=True)
-FIXED = _role("E7E9EC", "9AA3AE", "555E69").but(italic=True)
+EDITABLE = _role("input", "FFF3C4", ORANGE)
+CALCULATED = _role("calculated", "F6F8FB", SLATE)
+PARAMETER = _role("parameter", "D8EAF7", BLUE, "084B77")
+GRADIENT = _role("gradient", "F7E1EE", PINK, "7A2D59")
+RESULT = _role("result", "CDEEE1", GREEN, "00533C").but(bold=True)
+FIXED = _role("fixed", "E7E9EC", "9AA3AE", "555E69").but(italic=True)
 EDITABLE_PARAMETER = EDITABLE.but(frame=BLUE, colour=PARAMETER.colour)
 LEGEND = {
     "type here": EDITABLE,
