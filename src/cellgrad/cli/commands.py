@@ -101,8 +101,10 @@ command(
     option("--engine", str, "NAME", "ironcalc (built in, the default) or libreoffice."),
 )
 command(
-    "descent", "Fit a line as the book does: on its data, or on two columns of yours.",
-    ["", "--batch-size 2 --epochs 3 -o line.xlsx", "sales.csv --x price --y sold --learning-rate 0.0001"],
+    "descent", "Fit a line as the book does: on its data, or on two columns of yours.\n\n"
+    "Your data are scaled, and what you leave unset is chosen to reach the best line. With no data, --start or "
+    "--learning-rate, it is the book's unscaled arithmetic, with the defaults below.",
+    ["", "--batch-size 2 --epochs 3 -o line.xlsx", "sales.csv --x price --y sold -o sales.xlsx"],
     click.argument("data", required=False),
     option("--x", str, "COLUMN", "The input. Default: x, or the first of two columns."),
     option("--y", str, "COLUMN", "What to predict. Default: y, or the second of two columns."),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cellgrad.engine import operations
-from cellgrad.engine.symbols import Symbol, apply
+from cellgrad.engine.symbols import Symbol, apply, value_of
 
 LONGEST_LITERAL = 250  # Excel allows 255 characters between a formula's quotes.
 
@@ -37,6 +37,18 @@ def look_up(line: Any, position: Any) -> Symbol:
 
 def if_error(value: Any, otherwise: Any) -> Symbol:
     return apply(operations.IF_ERROR, value, otherwise)
+
+
+def overflows(value: Any) -> Symbol:
+    """Whether it is #NUM! or #DIV/0!, as a run that blows up leaves. Other errors have other causes."""
+    kind = apply(operations.ERROR_TYPE, value)
+    return if_error(np.logical_or(kind == 6, kind == 2), False)
+
+
+def unless(stopped: Any, words: Any, value: Symbol) -> Symbol:
+    """The value, or words in its place. It stays a number where nothing stops it now."""
+    shown = np.where(value_of(stopped), np.asarray(value_of(words), object), value.value)
+    return apply(operations.IF, stopped, words, value, value=shown if np.any(value_of(stopped)) else value.value)
 
 
 def text(*parts: Any) -> Symbol:

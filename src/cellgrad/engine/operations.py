@@ -1,5 +1,6 @@
 """The closed set of operations: what each computes, and how a sheet, a terminal and Python spell it."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -71,6 +72,11 @@ def _count_pairs(first: Any, wanted_first: Any, second: Any, wanted_second: Any)
     return np.sum((first == wanted_first[..., None]) & (second == wanted_second[..., None]), axis=-1)
 
 
+def _slope(y: Any, x: Any) -> Any:
+    gaps = x - np.mean(x)
+    return np.sum(gaps * (y - np.mean(y))) / np.sum(gaps * gaps)
+
+
 def _is_number(value: Any) -> bool:
     return isinstance(value, float)
 
@@ -91,6 +97,7 @@ def _reduction(function: Any, name: str, python: str | None = None) -> Operation
 
 
 _SUPERSCRIPT_TWO = Spelling("", "", "²", POWER)
+_TEN_TO_THE = Spelling("10^", "", "", POWER)
 
 ADD = _infix(np.add, "+", ADDITION)
 SUBTRACT = _infix(np.subtract, "-", ADDITION, "−")
@@ -103,6 +110,9 @@ SQUARE = Operation(np.square, Spelling("SUMSQ(", ",", ")"), _SUPERSCRIPT_TWO, "{
 SQUARE_ROOT = _call(np.sqrt, "SQRT", "sqrt({0})")
 EXPONENTIAL = _call(np.exp, "EXP")
 LOGARITHM = _call(np.log, "LN")
+COMMON_LOGARITHM = _call(np.log10, "LOG10")
+# The C library's power, as in the spreadsheet programs; NumPy's own may differ from it in the last bit.
+POWER_OF_TEN = Operation(np.vectorize(lambda power: math.pow(10, power)), _TEN_TO_THE, _TEN_TO_THE)
 TANH = _call(np.tanh, "TANH")
 ABSOLUTE = _call(np.absolute, "ABS", "abs({0})")
 SIGN = _call(np.sign, "SIGN")
@@ -116,11 +126,13 @@ AT_LEAST = _infix(np.greater_equal, ">=", COMPARISON, "≥")
 LESS = _infix(np.less, "<", COMPARISON)
 AT_MOST = _infix(np.less_equal, "<=", COMPARISON, "≤")
 EQUAL = _infix(np.equal, "=", COMPARISON, python="{0}=={1}")
+UNEQUAL = _infix(np.not_equal, "<>", COMPARISON, "≠", "{0}!={1}")
 BOTH = _call(np.logical_and, "AND")
 EITHER = _call(np.logical_or, "OR")
 IF = _call(np.where, "IF")
 # Stored values are never errors; this matters only once someone has typed into the sheet.
 IF_ERROR = _call(lambda value, _otherwise: value, "IFERROR")
+ERROR_TYPE = _call(lambda value: np.zeros(value.shape), "ERROR.TYPE")
 IS_NUMBER = _call(lambda value: np.asarray(_each(_is_number)(value), bool), "ISNUMBER")
 AS_NUMBER = _call(lambda value: np.where(IS_NUMBER.function(value), value, 0).astype(float), "N")
 IS_BLANK = _call(lambda value: np.equal(value, None), "ISBLANK")  # type: ignore[call-overload]
@@ -135,6 +147,12 @@ LARGEST = _reduction(np.max, "MAX")
 SMALLEST = _reduction(np.min, "MIN")
 ALL = _reduction(np.all, "AND")
 COUNT = _call(lambda line: IS_NUMBER.function(line).sum(axis=-1), "COUNT", ranges=(0,))
+DEVIATION = _reduction(np.std, "STDEVP")
+SLOPE = _call(_slope, "SLOPE", ranges=(0, 1))
+INTERCEPT = _call(lambda y, x: np.mean(y) - _slope(y, x) * np.mean(x), "INTERCEPT", ranges=(0, 1))
+# These two describe an area of a sheet, so whoever lays it out supplies their values.
+COUNT_FILLED = _call(None, "COUNTA", ranges=(0,))
+ROWS = _call(None, "ROWS", ranges=(0,))
 DOT = _call(np.vecdot, "SUMPRODUCT", ranges=(0, 1))
 SUM_IF = _call(None, "SUMIF")  # Only ever spelled: it is how a sum of absolute values is written.
 MATCH = _call(lambda wanted, line, _exact: np.argmax(line == wanted[..., None], -1) + 1, "MATCH", ranges=(1,))
@@ -146,7 +164,7 @@ BY_UFUNC = {
     operation.function: operation
     for operation in (
         *(ADD, SUBTRACT, MULTIPLY, DIVIDE, NEGATE, SQUARE, SQUARE_ROOT, EXPONENTIAL, LOGARITHM, TANH),
-        *(ABSOLUTE, SIGN, LARGER, SMALLER, GREATER, AT_LEAST, LESS, AT_MOST, EQUAL, BOTH, EITHER),
+        *(ABSOLUTE, SIGN, LARGER, SMALLER, GREATER, AT_LEAST, LESS, AT_MOST, EQUAL, UNEQUAL, BOTH, EITHER),
     )
 }
 BY_REDUCTION: dict[Any, Operation] = {np.sum: SUM, np.mean: MEAN, np.max: LARGEST, np.min: SMALLEST, np.all: ALL}

@@ -32,7 +32,7 @@ Schedule = Sequence[tuple[Phase, int]]  # Each phase in turn, so many times over
 class Linked(Symbol):
     """A step's state or data. At occurrence t it is `sources[choice[t]]` at `rows[t]`."""
 
-    sources: Sequence[Symbol]
+    sources: Sequence[Symbol] = ()
     choice: Positions
     rows: Positions
 

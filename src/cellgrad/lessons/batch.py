@@ -5,8 +5,9 @@ import numpy as np
 from cellgrad.lessons.book_line import book_fit, fit_inputs
 from cellgrad.pages.book import Book
 from cellgrad.pages.claims import Comparison
-from cellgrad.pages.line_page import draw_charts, draw_notes, line_page, outcome
+from cellgrad.pages.line_page import draw_charts, draw_notes, line_page
 from cellgrad.pages.line_table import line_columns
+from cellgrad.pages.line_verdict import outcome
 
 STEPS = (
     "Both rows of a batch use the same a and b.",

@@ -4,8 +4,9 @@ from cellgrad.engine.functions import quote, text
 from cellgrad.engine.symbols import Input
 from cellgrad.lessons.book_line import HIGH_RATE, book_fit, nudged_fit
 from cellgrad.pages.book import Book
-from cellgrad.pages.line_page import draw_notes, line_page, outcome
+from cellgrad.pages.line_page import draw_notes, line_page
 from cellgrad.pages.line_table import FIRST_COLUMN
+from cellgrad.pages.line_verdict import outcome
 from cellgrad.pages.tables import Column, counter, draw_body, draw_header
 from cellgrad.sheets import theme
 from cellgrad.sheets.charts import Chart, Series, counting

@@ -8,8 +8,9 @@ from cellgrad.maths.line import LineStep, least_squares
 from cellgrad.maths.optimizers import OPTIMIZERS
 from cellgrad.pages.book import Book
 from cellgrad.pages.line_charts import history
-from cellgrad.pages.line_page import draw_notes, line_page, outcome
+from cellgrad.pages.line_page import draw_notes, line_page
 from cellgrad.pages.line_table import fit_line
+from cellgrad.pages.line_verdict import outcome
 from cellgrad.pages.page import inputs
 from cellgrad.pages.tables import Column, counter
 from cellgrad.sheets import theme
@@ -89,8 +90,8 @@ def draw(book: Book) -> None:
         [
             counter("optimizer", short_names),
             Column("rate", np.stack([fit.settings["learning_rate"] for fit in fits.values()]), decimals=None),
-            Column("last a", np.stack([fit.lines[-1][0] for fit in fits.values()]), theme.RESULT),
-            Column("last b", np.stack([fit.lines[-1][1] for fit in fits.values()]), theme.RESULT),
+            Column("last a", np.stack([fit.lines[-1][0] for fit in fits.values()]), theme.PARAMETER),
+            Column("last b", np.stack([fit.lines[-1][1] for fit in fits.values()]), theme.PARAMETER),
         ]
     )
     page.matrix(best, "best a and b", theme.RESULT, "by least squares")

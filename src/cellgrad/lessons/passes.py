@@ -8,7 +8,8 @@ from cellgrad.lessons.book_line import book_fit, fit_inputs, nudged_fit
 from cellgrad.maths.line import least_squares
 from cellgrad.pages.book import Book
 from cellgrad.pages.claims import Comparison
-from cellgrad.pages.line_page import has_blown_up, line_page
+from cellgrad.pages.line_page import line_page
+from cellgrad.pages.line_verdict import lesson_verdict
 from cellgrad.pages.tables import Column, counter
 from cellgrad.sheets import theme
 from cellgrad.sheets.charts import Chart, Series, counting
@@ -49,10 +50,7 @@ def draw(book: Book) -> None:
         quote(best[1], 3),
         ".",
     )
-    page.caption(
-        np.where(has_blown_up(book, fit), "The run blows up at this learning rate. Try a smaller one.", settled),
-        theme.CAPTION.but(bold=True),
-    )
+    page.caption(lesson_verdict(book, fit).words(settled), theme.CAPTION.but(bold=True))
     page.matrix(best, "best a and b", theme.RESULT, "by least squares")
     comparison = Comparison(book, page, 4, 17, fit_inputs(fit))
     comparison.listed({"descent.ideal": best, "descent.settles": last})

@@ -61,12 +61,5 @@ def stray(line: Array, start: Array, x: Array, y: Array) -> Array:
     def reach(pair: Array) -> Array:
         return np.maximum(np.abs(estimate(pair, np.min(x))), np.abs(estimate(pair, np.max(x))))
 
-    return reach(line) / np.maximum(np.maximum(np.max(y), -np.min(y)) + reach(start), 1e-100)
-
-
-def worsening(line: Array, start: Array, x: Array, y: Array) -> Named:
-    """The line's squared error as a `ratio` to the first line's, or to a flat line's if that is larger."""
-    first, last = y - estimate(start, x), y - estimate(line, x)
-    flat = np.sum(np.square(y)) - np.square(np.sum(y)) / len(y)
-    allowed = np.maximum(np.maximum(np.sum(np.square(first)), flat), 1e-100)
-    return {"first": first, "last": last, "ratio": np.sum(np.square(last)) / allowed}
+    size = np.maximum(np.max(y), -np.min(y)) + reach(start)
+    return reach(line) / np.where(size > 0, size, 1)

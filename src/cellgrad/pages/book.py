@@ -5,10 +5,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cellgrad.engine.symbols import Input, Symbol, Traced
+from cellgrad.engine.symbols import Input, Rearranged, Symbol, Traced
+from cellgrad.pages.checks import Checks
 from cellgrad.pages.page import Page
 from cellgrad.pages.tables import INDEX, Column, draw_body, draw_header
 from cellgrad.sheets import theme
+from cellgrad.sheets.charts import Chart
 from cellgrad.sheets.layout import Sheet, Workbook
 
 Shared = TypeVar("Shared")
@@ -21,6 +23,7 @@ class Book:
         self.pages: list[Page] = []
         self.claims: dict[str, Traced] = {}  # Our value for each published number.
         self.chart_tables: list[tuple[str, Sequence[Column]]] = []
+        self.checks = Checks(self.workbook)
         self._shared: dict[Callable[[], Any], Any] = {}
         self._credit = credit
         self._has_contents = bool(sentence)
@@ -69,7 +72,10 @@ class Book:
         return sheet
 
     def finish(self) -> Workbook:
-        self._draw_chart_data()
+        chart_data = self._draw_chart_data()
+        if self.checks.gather():
+            sentence = "These formulas watch the inputs. While one fails, its words replace the results behind it."
+            self.checks.draw(self.table_sheet("Checks", "Checks on the inputs", sentence), chart_data)
         front, *others = self.pages
         if others:
             front.skip_to(front.bottom)
@@ -86,7 +92,7 @@ class Book:
             front.caption(self._credit, theme.EQUATION.but(wrap=True))
         return self.workbook
 
-    def _draw_chart_data(self) -> None:
+    def _draw_chart_data(self) -> Sheet | None:
         """Give cells to whatever a chart plots that has none yet."""
         page: Page | None = None
 
@@ -106,13 +112,30 @@ class Book:
                 page.table([column for column in columns if column.symbol.size == rows], rows)
 
         for title, columns in self.chart_tables:
-            if not self.workbook.sheets[0].holds(columns[-1].symbol):
-                add(title, columns)
+            if missing_columns := [column for column in columns if not self.workbook.sheets[0].holds(column.symbol)]:
+                add(title, missing_columns)
         for sheet in self.workbook.sheets[:]:
+            sheet.charts = [(area, _with_own_heights(chart)) for area, chart in sheet.charts]
             for _, chart in sheet.charts:
-                missing = {symbol: header for header, symbol in chart.symbols() if not sheet.locate(symbol)}
+                heights = {series.y for series in chart.series if not _is_recorded(series.y)}
+                missing = {
+                    symbol: header
+                    for header, symbol in chart.symbols()
+                    if not (sheet.holds(symbol) if symbol in heights else sheet.locate(symbol))
+                }
                 if missing:
                     add(f"{sheet.name}: {chart.title or 'a chart'}", [_plotted(*pair) for pair in missing.items()])
+        return page.sheet if page else None
+
+
+def _is_recorded(symbol: Symbol) -> bool:
+    return all(isinstance(one, Input) for one in (symbol.sources if isinstance(symbol, Rearranged) else [symbol]))
+
+
+def _with_own_heights(chart: Chart) -> Chart:
+    """Each calculated series reads a copy, which the checks can blank without touching the workings."""
+    series = [one if _is_recorded(one.y) else one._replace(y=one.y.reshape(-1)[:]) for one in chart.series]
+    return chart._replace(series=series)
 
 
 def _plotted(symbol: Symbol, header: str) -> Column:

@@ -1,6 +1,6 @@
 """A confusion matrix, with the scores that follow from it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +28,14 @@ def confusion_columns(page: Page, labels: Sequence[str]) -> int:
     return page.margin_for([*labels, "precision"]) + len(labels) + 2
 
 
-def draw_confusion(page: Page, counts: Symbol, labels: Sequence[str], style: theme.Style = theme.CALCULATED) -> Scores:
+def draw_confusion(
+    page: Page,
+    counts: Symbol,
+    labels: Sequence[str],
+    style: theme.Style = theme.CALCULATED,
+    shown: Callable[[Symbol], Symbol] = lambda score: score,
+) -> Scores:
+    """`shown` gives each score as its cell shows it, and may put words in its place."""
     result, size = scores(counts), len(labels)
     margin = page.margin_for([*labels, "precision"])
     top, left = page.take(margin + size + 1, size + 4)
@@ -39,8 +46,8 @@ def draw_confusion(page: Page, counts: Symbol, labels: Sequence[str], style: the
         page.sheet.write(at[0] + offset, left, label, theme.NAME, margin)
     page.sheet.write(top + 1, at[1] + size, "recall", theme.SUBHEADER)
     plain = theme.RESULT.but(bold=False)
-    page.framed(Column("recall", result.recall, plain), at[0], at[1] + size, 1)
-    page.framed(Column("precision", result.precision, plain), at[0] + size, at[1], size)
-    page.framed(Column("accuracy", result.accuracy, theme.RESULT), at[0] + size, at[1] + size, 1)
+    page.gate(page.framed(Column("recall", shown(result.recall), plain), at[0], at[1] + size, 1))
+    page.gate(page.framed(Column("precision", shown(result.precision), plain), at[0] + size, at[1], size))
+    page.gate(page.framed(Column("accuracy", shown(result.accuracy), theme.RESULT), at[0] + size, at[1] + size, 1))
     page.sheet.write(at[0] + size + 1, at[1] + size, "accuracy", theme.EQUATION.but(horizontal="center", shrink=True))
     return result

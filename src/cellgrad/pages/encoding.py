@@ -7,19 +7,29 @@ import numpy as np
 from cellgrad.engine import operations
 from cellgrad.engine.functions import decimals_for, rounded
 from cellgrad.engine.symbols import Input, Symbol, apply
+from cellgrad.maths.losses import Loss
+from cellgrad.pages.rules import Limits, limited
 
 if TYPE_CHECKING:
     from cellgrad.data.dataset import Column
+
+_ANY_NUMBER = Limits(-1e100, 1e100)  # Whose square is finite.
 
 
 class Split:
     """Which rows train. `order` lists those first, and then the held-out ones."""
 
-    def __init__(self, training: Any, held_out: Any) -> None:
+    def __init__(self, row_numbers: Any, training: Any, held_out: Any) -> None:
         self.order, self.training_rows = np.concatenate([training, held_out]), len(training)
         flags = np.zeros(len(self.order))
         flags[training] = 1
         self.flags = Input(flags)
+        # A row is found by its number and not by its place, so that sorting the data changes nothing.
+        self.row_numbers, self.wanted = Input(row_numbers), Input(row_numbers[self.order])
+        self.places = apply(operations.MATCH, self.wanted, self.row_numbers, 0, value=self.order + 1)
+
+    def arranged(self, column: Symbol) -> Symbol:
+        return apply(operations.INDEX, column, self.places, value=column.value[self.order])
 
 
 class Numbers:
@@ -27,14 +37,14 @@ class Numbers:
 
     labels = None
 
-    def __init__(self, column: "Column", split: Split, centred: bool = True) -> None:
-        self.name, self.names, self.raw = column.name, [column.name], Input(column.values)
+    def __init__(self, column: "Column", split: Split, centred: bool, limits: Limits) -> None:
+        self.name, self.names, self.raw = column.name, [column.name], limited(column.values, limits)
         self.mean = (
             _steady(self.raw @ split.flags / split.training_rows, column.values[split.order[: split.training_rows]])
             if centred
             else None
         )
-        self.gaps = self._centre(self.raw[split.order])
+        self.gaps = self._centre(split.arranged(self.raw))
         training = self.gaps[: split.training_rows]
         self.spread: Any = np.sqrt(np.sum(np.square(training)) / split.training_rows)
         if self.mean is not None:
@@ -76,7 +86,7 @@ class Labels:
         self.labels = Input(np.array(labels, self.raw.value.dtype))
         self.spelled = [label if isinstance(label, str) else f"{label:.15g}" for label in labels]
         self.names = [f"{column.name}: {label}" for label in self.spelled]
-        self.encoded = self.encode(self.raw[split.order, None])
+        self.encoded = self.encode(split.arranged(self.raw)[:, None])
 
     def encode(self, value: Symbol) -> Any:
         # = would ignore letter case, and in some programs read * and ? as wildcards.
@@ -84,5 +94,13 @@ class Labels:
         return np.where(same, 1.0, 0.0)
 
 
-def encoder(column: "Column", split: Split, centred: bool = True) -> Numbers | Labels:
-    return Labels(column, split) if column.labels else Numbers(column, split, centred)
+def encoder(column: "Column", split: Split, loss: Loss | None = None) -> Numbers | Labels:
+    """For a feature, or with its `loss` for the target."""
+    if column.labels:
+        return Labels(column, split)
+    if not loss or loss.compares != "amounts":
+        return Numbers(column, split, True, _ANY_NUMBER)
+    is_count = loss.output_activation == "softplus"
+    return Numbers(
+        column, split, False, _ANY_NUMBER._replace(low=0) if is_count else _ANY_NUMBER._replace(not_zero=True)
+    )

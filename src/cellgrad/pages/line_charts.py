@@ -1,9 +1,10 @@
 """Charts of a line being fitted."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from cellgrad.engine.symbols import Input, Symbol, Traced
-from cellgrad.maths.line import estimate
 from cellgrad.pages.line_table import LineFit
 from cellgrad.sheets import theme
 from cellgrad.sheets.charts import Axis, Chart, Series, counting, sample
@@ -34,19 +35,23 @@ def error_chart(fit: LineFit) -> Chart:
     return Chart("The error that each update saw", [series], counting("update", len(fit.lines)))
 
 
-def charted_points(fit: LineFit) -> tuple[Symbol, Symbol]:
-    """The data, or a sample that includes its extremes."""
-    extremes = [find(data.value) for data in (fit.x, fit.y) for find in (np.argmin, np.argmax)]
-    rows = np.union1d(sample(len(fit.x)), extremes)
-    return fit.x[rows], fit.y[rows]
-
-
-def fit_chart(fit: LineFit, x_name: str = "x", y_name: str = "y") -> Chart:
-    x, y = charted_points(fit)
-    ends = np.stack([np.min(x), np.max(x)])
-    series = [
-        Series("data", x, y, theme.ORANGE, line=0, marker=7 if len(x) < 50 else 4),
-        Series("first line", ends, estimate(fit.start, ends), theme.MUTED, 1.25, dashed=True),
-        Series("last line", ends, estimate(fit.lines[-1], ends), theme.GREEN),
-    ]
+def fit_chart(
+    x: Symbol, y: Symbol, lines: Mapping[str, tuple[Traced, str]], x_name: str = "x", y_name: str = "y"
+) -> Chart:
+    """The data, or a sample with its extremes, and each (a, b) in its colour. The first is solid, the rest dashed."""
+    extremes = [find(data.value) for data in (x, y) for find in (np.argmin, np.argmax)]
+    rows = np.union1d(sample(len(x)), extremes)
+    series = [Series("data", x[rows], y[rows], theme.ORANGE, line=0, marker=7 if len(rows) < 50 else 4)]
+    for name, (line, colour) in lines.items():
+        is_first = len(series) == 1
+        series.append(Series(name, *_in_view(line, x, y), colour, 2.25 if is_first else 1.25, dashed=not is_first))
     return Chart("The fitted line", series, Axis(x_name), Axis(y_name))
+
+
+def _in_view(line: Traced, x: Symbol, y: Symbol) -> tuple[Traced, Traced]:
+    """The ends of the part of a line that lies near the data, so that a wild one cannot set the chart's scale."""
+    ends, margin = np.stack([np.min(x), np.max(x)]), (np.max(y) - np.min(y)) / 2
+    heights = line[0] + line[1] * ends
+    shown = np.clip(heights, np.min(y) - margin, np.max(y) + margin)
+    crossings = np.clip((shown - line[0]) / line[1], ends[0], ends[1])
+    return np.where(np.logical_or(shown == heights, line[1] == 0), ends, crossings), shown

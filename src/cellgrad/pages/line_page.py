@@ -1,39 +1,17 @@
 """A sheet laid out like the author's: the table from F3, with our notes down the columns to its left."""
 
 from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
-
-from cellgrad.engine.functions import if_error, quote, text
-from cellgrad.engine.symbols import Symbol
-from cellgrad.maths.line import worsening
+from cellgrad.engine import operations
+from cellgrad.engine.symbols import Symbol, apply
 from cellgrad.pages.book import Book
-from cellgrad.pages.line_charts import charted_points, error_chart, fit_chart, weights_chart
+from cellgrad.pages.line_charts import error_chart, fit_chart, weights_chart
 from cellgrad.pages.line_table import COLUMN_WIDTH, FIRST_COLUMN, LineFit, draw_line_table, line_columns
 from cellgrad.pages.page import LEFT, Page, Told, setting_label
+from cellgrad.pages.rules import formula_rule
 from cellgrad.pages.tables import Column
 from cellgrad.sheets import theme
-
-MOST_WORSENING = 2  # A run that ends with this many times the error it began with has blown up.
-
-
-def has_blown_up(book: Book, fit: LineFit, limit: float = MOST_WORSENING) -> Any:
-    measured = worsening(fit.lines[-1], fit.start, *charted_points(fit))
-    misses = [Column(f"{which} line's miss", measured[which]) for which in ("first", "last")]
-    book.chart_tables.append((f"{book.pages[-1].sheet.name}: has the run blown up?", misses))
-    return if_error(measured["ratio"] > limit, True)
-
-
-def outcome(book: Book, fit: LineFit) -> Any:
-    """A live sentence on how the run ended."""
-    a, b = fit.lines[-1][0], fit.lines[-1][1]
-    ended = text(
-        f"After {len(fit.lines):,} update{'s' * (len(fit.lines) > 1)}, a = ", quote(a), " and b = ", quote(b), "."
-    )
-    return np.where(
-        has_blown_up(book, fit), f"{theme.ALARM}: at this learning rate each step overshoots. Try a smaller one.", ended
-    )
+from cellgrad.sheets.addresses import Area
 
 
 def line_page(book: Book, name: str, title: str, sentence: str, fit: LineFit, gap: int = 0) -> Page:
@@ -45,7 +23,11 @@ def line_page(book: Book, name: str, title: str, sentence: str, fit: LineFit, ga
     page.story.append(Told(caption=sentence))
     page.sheet.frozen = (0 if gap else 3, 0)
     _draw_settings(page, fit)
+    holds_data = not page.sheet.holds(fit.x)
     draw_line_table(page, fit, 2, gap=gap)
+    if holds_data:  # Sorting the data along with their formulas breaks the chain from each row to the next.
+        table = page.sheet.region(Area(4, FIRST_COLUMN, page.bottom, page.right))
+        book.checks.rules.append(formula_rule(apply(operations.SUM, table), fit.x, f"on {name}"))
     return page
 
 
@@ -74,5 +56,7 @@ def draw_notes(book: Book, page: Page, steps: Sequence[str], caption: Symbol, tr
 
 
 def draw_charts(page: Page, fit: LineFit) -> None:
-    for chart, columns in ((weights_chart(fit), 6), (error_chart(fit), 5), (fit_chart(fit), 5)):
+    lines = {"last line": (fit.lines[-1], theme.BLUE), "first line": (fit.start, theme.MUTED)}
+    line_chart = fit_chart(fit.x, fit.y, lines)
+    for chart, columns in ((weights_chart(fit), 6), (error_chart(fit), 5), (line_chart, 5)):
         page.chart(chart, columns)

@@ -40,14 +40,16 @@ def fit_line(
     batch_size: int,
     passes: int,
     steps: int | None = None,
+    record: bool = True,
 ) -> LineFit:
+    """`steps` cuts the run short. Without `record` only the lines are kept, and it stops once they overflow."""
     rows = np.broadcast_to(np.arange(len(x)), (passes, len(x)))
-    one_pass = batched(step, {"x": (x, rows), "y": (y, rows)}, batch_size)
+    one_pass = batched(step, {"x": (x, rows), "y": (y, rows)}, batch_size, None if record else ["line"])
     schedule = [(one_pass[0][0], one_pass[0][1] * passes)] if len(one_pass) == 1 else list(one_pass) * passes
     state = {"line": start, **step.optimizer.start(2, settings)}
-    return LineFit(
-        step, x, y, start, settings, run(state, first_steps(schedule, steps) if steps else schedule, settings)
-    )
+    until = None if record else lambda state: not np.isfinite(state["line"]).all()
+    ran = run(state, first_steps(schedule, steps) if steps else schedule, settings, until)
+    return LineFit(step, x, y, start, settings, ran)
 
 
 class LineColumn(NamedTuple):
@@ -90,9 +92,8 @@ def line_columns(fit: LineFit) -> list[LineColumn]:
             for name in optimizer
             if named[name].ndim == 2
         ]
-        columns.append(
-            LineColumn(f"new_{letter}", "line", part, theme.RESULT, f"{letter} + {fit.step.optimizer.equation}", False)
-        )
+        update = f"{letter} + {fit.step.optimizer.equation}"
+        columns.append(LineColumn(f"new_{letter}", "line", part, theme.PARAMETER.but(bold=True), update, False))
     return columns
 
 
@@ -127,9 +128,7 @@ def draw_line_table(
             sheet.write(row, place, column.header, theme.HEADER)
     holds_data = not sheet.holds(fit.x)
     for name, data in (("x", fit.x), ("y", fit.y)) if holds_data else ():
-        # A run that was cut short leaves its unread rows at the foot of the table.
-        unread = max(int(updates[-1]) for _, _, updates in phases) + 1 + np.arange(len(data) - len(first_pass))
-        sheet.put(data, np.append(first_pass, unread), where[name][0], theme.EDITABLE)
+        sheet.put(data, first_pass, where[name][0], theme.EDITABLE, label=name)
 
     for number, (named, rows, updates) in enumerate(phases):
         told = []

@@ -1,17 +1,18 @@
 """A page: a title, then numbered steps whose blocks flow left to right and down the sheet."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cellgrad.engine.symbols import Input, Symbol, Traced
+from cellgrad.pages.rules import SETTING_LIMITS, limited
 from cellgrad.pages.tables import Column, draw_body, draw_header, dress, table_width
 from cellgrad.sheets import theme
 from cellgrad.sheets.addresses import Area
 from cellgrad.sheets.charts import Chart
-from cellgrad.sheets.layout import Block, Sheet
+from cellgrad.sheets.layout import Block, Condition, Sheet
 from cellgrad.sheets.theme import Style
 
 LEFT = 2  # Column A is a margin.
@@ -132,6 +133,15 @@ class Page:
         self.bottom = max(self.bottom, top + height)
         return self.framed(Column(label, symbol, style, decimals=decimals), top, left, width)
 
+    def result(self, symbol: Traced, label: str, decimals: int | None = 3, style: Style = theme.RESULT) -> Block:
+        return self.gate(self.matrix(symbol, label, style, decimals=decimals))
+
+    def gate(self, block: Block) -> Block:
+        """For numbers that people will quote: whenever they cannot be trusted, words stand in their place."""
+        block.instead, block.style = "cause", block.style.but(shrink=True)
+        self.sheet.conditions.append(Condition([block.area()], "ISTEXT({cell})", "alarm"))
+        return block
+
     def framed(self, item: Column, top: int, left: int, width: int) -> Block:
         """Just the cells of a block. Calculated weights are shaded by their size."""
         symbol, height = item.symbol, item.symbol.size // width
@@ -139,7 +149,7 @@ class Page:
             self.sheet.heighten(row, MATRIX_ROW_POINTS if height <= 6 else 0)
         down, across = np.divmod(np.arange(symbol.size).reshape(symbol.shape), width)
         style = dress(self.sheet, symbol, item.style, item.decimals, left)
-        block = self.sheet.put(symbol, top + down, left + across, style, framed=True)
+        block = self.sheet.put(symbol, top + down, left + across, style, framed=True, label=item.header)
         if item.style is theme.PARAMETER and symbol.size > 2 and not isinstance(symbol, Input):
             self.sheet.highlights.append((block.area(), "heat"))
         self.story.append(Told(blocks=[([item.header], block)]))
@@ -175,7 +185,7 @@ class Page:
         for name, symbol in settings.items():
             self.matrix(symbol, setting_label(name), decimals=None)
 
-    def fixed(self, facts: dict[str, Any]) -> None:
+    def fixed(self, facts: Mapping[str, Any]) -> None:
         """What shapes the workbook, and so cannot be changed in it."""
         for label, value in facts.items():
             span = self.columns_for(str(value), theme.FIXED)
@@ -256,4 +266,6 @@ def setting_label(name: str) -> str:
 
 
 def inputs(**values: Any) -> dict[str, Any]:
-    return {name: Input(value) for name, value in values.items()}
+    """Settings to type over. Each layer's dropout, such as `dropout_1`, has the limits of them all."""
+    limits = {name: SETTING_LIMITS["dropout" if name.startswith("dropout") else name] for name in values}
+    return {name: limited(value, limits[name]) for name, value in values.items()}

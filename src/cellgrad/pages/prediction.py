@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 import orjson
 
-from cellgrad.engine.symbols import Input, largest_position
+from cellgrad.engine import operations
+from cellgrad.engine.functions import unless
+from cellgrad.engine.symbols import Input, Traced, apply, largest_position
 from cellgrad.errors import InputError
 from cellgrad.maths.network import Layer, Passed, forward
 from cellgrad.pages.book import Book
 from cellgrad.pages.layers import layer_sizes, network_columns, unit_names
+from cellgrad.pages.rules import NOT_A_NUMBER, order_rule
 from cellgrad.pages.tables import Column, counter
 from cellgrad.sheets import theme
 from cellgrad.sheets.addresses import LAST_COLUMN
@@ -31,9 +34,10 @@ def draw_weight_sheets(book: Book, layers: Sequence[Layer], names: Sequence[Sequ
     for number, layer in enumerate(layers, 1):
         (rows,) = layer.kernel.sources
         columns = [
+            counter("no.", len(names[number])),
             counter("unit", names[number]),
             Column("bias", layer.bias, theme.PARAMETER),
-            Column("weight from", rows, theme.PARAMETER, names=names[number - 1]),
+            Column("weights", rows, theme.PARAMETER, names=names[number - 1]),
         ]
         title = f"Layer {number}: {len(names[number])} {layer.activation.name} unit{'s' * (len(names[number]) > 1)}"
         sheet = book.long_table(
@@ -43,8 +47,11 @@ def draw_weight_sheets(book: Book, layers: Sequence[Layer], names: Sequence[Sequ
             columns,
         )
         sheet.highlights.append((sheet.nearest(rows).area(), "heat"))
-        for block in sheet.blocks[1:]:
+        for block in sheet.blocks[2:]:
             block.style = block.style.but(number_format="0.0000", shrink=True)
+        sheet.widths[1], sheet.frozen = 5, (sheet.frozen[0], 2)
+        if len(names[number]) > 1:  # The next layer reads the units by their places.
+            book.checks.rules.append(order_rule(columns[0].symbol, [rows], sheet))
 
 
 def class_numbers(passed: Passed) -> Any:
@@ -63,12 +70,17 @@ def prediction_workbook(model: Sequence[Layer], rows: Any, input_names: Sequence
         f"{source} as a {shape} network in plain formulas. "
         "Type inputs on the Predict sheet, scaled as the model expects them.",
     )
+    # Each row checks itself, so that a filled-down row does too.
+    check: Traced = np.where(apply(operations.COUNT, inputs) == sizes[0], theme.RIGHT_MARK, NOT_A_NUMBER)
     *workings, outputs = network_columns(passed.named, layers, names)
+    shown = unless(check[:, None] != theme.RIGHT_MARK, check[:, None], passed.prediction)
+    answers = unless(check != theme.RIGHT_MARK, check, largest_position(shown) - 1)
     columns = [
         counter("example", len(rows)),
-        *([Column("answer", class_numbers(passed), theme.RESULT, "the top class", 0)] if is_classifier else []),
-        outputs._replace(header="outputs", decimals=4),
+        *([Column("answer", answers, theme.RESULT, "the top class", 0)] if is_classifier else []),
+        outputs._replace(header="outputs", symbol=shown, decimals=4),
         Column("inputs", inputs, equation="x", names=names[0]),
+        Column("check", check, equation="all are numbers"),
         *workings,
     ]
     sheet = book.long_table(
@@ -79,16 +91,17 @@ def prediction_workbook(model: Sequence[Layer], rows: Any, input_names: Sequence
         11,
     )
     if is_classifier:
-        sheet.highlights.append((sheet.nearest(passed.prediction).area(), "bars"))
+        sheet.highlights.append((sheet.nearest(shown).area(), "bars"))
+    book.checks.by_row(sheet.nearest(inputs), sheet.nearest(check))
     book.workbook.define("inputs", inputs)
-    book.workbook.define("outputs", passed.prediction)
+    book.workbook.define("outputs", shown)
     draw_weight_sheets(book, layers, names)
     return book
 
 
 def check_size(sizes: Sequence[int], rows: int) -> None:
     """Refuse a network or a number of rows that no spreadsheet program would open in reasonable time."""
-    weights, columns = (sum(inputs * units for inputs, units in pairwise(sizes)), 2 + sizes[0] + 3 * sum(sizes[1:]))
+    weights, columns = (sum(inputs * units for inputs, units in pairwise(sizes)), 3 + sizes[0] + 3 * sum(sizes[1:]))
     if weights > MOST_CELLS or columns > LAST_COLUMN:
         raise InputError(
             f"That network needs {weights:,} weight cells and up to {columns:,} columns; "

@@ -33,6 +33,8 @@ def dress(sheet: Sheet, symbol: Symbol, role: Style, decimals: int | None, colum
     """The role with a number format. An input's first cells are where people type, and look it."""
     if isinstance(symbol, Input | Constant) and not sheet.holds(symbol) and role.role != "fixed":
         role, decimals = theme.EDITABLE_PARAMETER if role is theme.PARAMETER else theme.EDITABLE, None
+    if role.role == "input" and isinstance(symbol.value.flat[0], str):
+        return role.but(number_format="@")  # Or a label such as True or 1-5 would turn into something else when typed.
     if decimals is None and symbol.value.dtype.kind == "f":
         return role.but(shrink=False)  # The General format drops digits to fit; shrunk, it would show all 15.
     return role.but(number_format=theme.number_format(symbol.value, decimals, sheet.width(column)))
@@ -73,10 +75,10 @@ def fit_widths(sheet: Sheet, columns: Sequence[Column]) -> None:
 
 def draw_body(sheet: Sheet, left: int, columns: Sequence[Column], rows: Any) -> list[Block]:
     blocks = []
-    for _, symbol, role, _, decimals, _ in columns:
+    for header, symbol, role, _, decimals, _ in columns:
         width = symbol.size // rows.size
         down = np.repeat(rows.ravel(), width).reshape(symbol.shape)
         across = np.tile(np.arange(left, left + width), rows.size).reshape(symbol.shape)
-        blocks.append(sheet.put(symbol, down, across, dress(sheet, symbol, role, decimals, left)))
+        blocks.append(sheet.put(symbol, down, across, dress(sheet, symbol, role, decimals, left), label=header))
         left += width
     return blocks

@@ -1,17 +1,20 @@
 """The sheets that hold a user's table: as given, as the network sees it, and as it is finally predicted."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from cellgrad.engine.functions import look_up
-from cellgrad.engine.symbols import Input, largest_position
+from cellgrad.engine.symbols import Input, Symbol, Traced, largest_position
 from cellgrad.pages.book import Book
-from cellgrad.pages.encoding import Labels, Numbers
+from cellgrad.pages.encoding import Labels, Numbers, Split
 from cellgrad.pages.layers import network_columns, unit_names
-from cellgrad.pages.tables import Column, counter, draw_body, draw_header, fit_widths
+from cellgrad.pages.rules import Rank, Rule, label_rule
+from cellgrad.pages.tables import INDEX, Column, counter, draw_body, draw_header, fit_widths
 from cellgrad.pages.training_run import TrainingRun
 from cellgrad.sheets import theme
+from cellgrad.sheets.layout import Sheet
 
 
 def node_names(trained: TrainingRun) -> list[list[str]]:
@@ -20,29 +23,30 @@ def node_names(trained: TrainingRun) -> list[list[str]]:
     return unit_names(trained.plan.trainer.network.sizes, inputs, outputs)
 
 
-def _row_labels(trained: TrainingRun) -> list[Column]:
-    split = trained.split
+def _row_labels(split: Split, row_numbers: Symbol) -> list[Column]:
     uses = np.where(np.arange(len(split.order)) < split.training_rows, "training", "held out")
-    return [counter("row in the file", trained.plan.dataset.row_numbers[split.order]), counter("use", uses)]
+    return [Column("row in the file", row_numbers, INDEX, decimals=None), counter("use", uses)]
 
 
 def draw_data(book: Book, trained: TrainingRun) -> None:
-    encoders = [*trained.features, trained.target]
+    encoders, split = [*trained.features, trained.target], trained.split
     columns = [
-        counter("row in the file", trained.plan.dataset.row_numbers),
-        Column("trains?", trained.split.flags, theme.FIXED, decimals=None),
+        Column("row in the file", split.row_numbers, INDEX, decimals=None),
+        Column("trains?", split.flags, theme.FIXED, decimals=None),
     ]
     columns += [Column(encoder.name, encoder.raw) for encoder in encoders]
     sheet = book.long_table(
         "Data",
         "Your data",
-        "The columns that were used; the last is the target. Change a value and the whole run follows.",
+        "The columns in use; the last is the target. Change a value and the whole run follows. Sorting is safe.",
         columns,
     )
     fit_widths(sheet, columns)
     sheet.choices += [
         (sheet.nearest(encoder.raw).area(), encoder.labels) for encoder in encoders if encoder.labels is not None
     ]
+
+    _add_rules(book, trained, sheet)
 
     numbers = [encoder for encoder in encoders if isinstance(encoder, Numbers)]
     labelled = [encoder for encoder in encoders if isinstance(encoder, Labels)]
@@ -75,7 +79,7 @@ def draw_data(book: Book, trained: TrainingRun) -> None:
 
     names = node_names(trained)
     columns = [
-        *_row_labels(trained),
+        *_row_labels(split, split.wanted),
         Column(
             "inputs",
             trained.inputs,
@@ -87,6 +91,8 @@ def draw_data(book: Book, trained: TrainingRun) -> None:
             Column(encoder.name, encoder.gaps, equation="as given" if encoder.mean is None else "less its mean")
             for encoder in numbers
         ),
+        Column("place", split.places, equation="among the rows of Data", decimals=0),
+        Column("trains?", split.arranged(split.flags), equation="from Data", decimals=0),
     ]
     book.long_table(
         "Prepared",
@@ -97,11 +103,24 @@ def draw_data(book: Book, trained: TrainingRun) -> None:
     )
 
 
+def _add_rules(book: Book, trained: TrainingRun, data: Sheet) -> None:
+    split = trained.split
+    ends = np.cumsum([len(feature.names) for feature in trained.features])
+    encoded = [trained.inputs[:, begin:end] for begin, end in pairwise([0, *ends])]
+    for encoder, columns in zip([*trained.features, trained.target], [*encoded, trained.targets], strict=True):
+        if isinstance(encoder, Labels):
+            book.checks.rules.append(label_rule(data.nearest(encoder.raw), np.sum(columns) == len(columns)))
+    flags: Traced = split.arranged(split.flags)
+    holds = np.logical_and(np.min(flags[trained.training]) == 1, np.sum(flags) == split.training_rows)
+    message = "The grey columns of Data have been changed. They fix which rows train, so undo that."
+    book.checks.rules.append(Rule([split.flags], holds, Rank.TYPE, "split changed", message))
+
+
 def answers(trained: TrainingRun) -> tuple[Any, Any]:
     """Each row's actual and predicted value: in the data's units, or as class numbers from 1."""
     if isinstance(trained.target, Labels):
         return largest_position(trained.targets), largest_position(trained.fitted[f"sums {len(trained.layers)}"])
-    return trained.target.raw[trained.split.order], trained.target.decode(trained.prediction[:, 0])
+    return trained.split.arranged(trained.target.raw), trained.target.decode(trained.prediction[:, 0])
 
 
 def draw_fit(book: Book, trained: TrainingRun) -> None:
@@ -119,7 +138,7 @@ def draw_fit(book: Book, trained: TrainingRun) -> None:
             Column("miss", trained.misses, equation="p − y, scaled"),
         ]
     columns = [
-        *_row_labels(trained),
+        *_row_labels(trained.split, Input(trained.split.wanted.value)),
         *columns,
         *network_columns(trained.fitted, trained.layers, node_names(trained), trained.plan.trainer.loss),
     ]

@@ -45,9 +45,9 @@ class TrainingRun:
         self, plan: Plan, record: bool, steps: int | None = None, progress: Callable[[int], object] | None = None
     ) -> None:
         self.plan, self.record, trainer = plan, record, plan.trainer
-        self.split = Split(plan.training, plan.held_out)
+        self.split = Split(plan.dataset.row_numbers, plan.training, plan.held_out)
         self.features = [encoder(column, self.split) for column in plan.dataset.features]
-        self.target = encoder(plan.dataset.target, self.split, centred=trainer.loss.compares != "amounts")
+        self.target = encoder(plan.dataset.target, self.split, trainer.loss)
         self.inputs = np.concatenate([feature.encoded for feature in self.features], axis=1)
         self.targets = self.target.encoded
         self.settings = inputs(**plan.settings)

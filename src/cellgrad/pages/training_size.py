@@ -9,7 +9,7 @@ from cellgrad.pages.layers import tabled
 from cellgrad.pages.training_run import Plan
 from cellgrad.pages.training_tables import split_step
 
-_PAGE_FORMULAS = 600  # Captions, the diagram and the like: at most this many.
+_PAGE_FORMULAS = 900  # Captions, checks, the diagram and the like: at most this many.
 
 
 class Size(NamedTuple):
@@ -42,9 +42,9 @@ def workbook_size(plan: Plan) -> Size:
 
     training, held_out = len(plan.training), len(plan.held_out)
     numbers = sum(not column.labels for column in (*plan.dataset.features, plan.dataset.target))
-    tables = (training + held_out) * (numbers + sizes[0] + sizes[-1] + scored_row + 3)
-    pages = update + 6 * count + 4 * training_row + 5 * (sizes[0] + sizes[-1]) + sizes[-1] ** 2 + _PAGE_FORMULAS
-    per_epoch = training * (training_row - drawn) + plan.steps_per_epoch * update + held_out * scored_row + 8
+    tables = (training + held_out) * (numbers + sizes[0] + sizes[-1] + scored_row + 5)
+    pages = update + 6 * count + 4 * training_row + 8 * (sizes[0] + sizes[-1]) + sizes[-1] ** 2 + _PAGE_FORMULAS
+    per_epoch = training * (training_row - drawn) + plan.steps_per_epoch * update + held_out * scored_row + 12
     return Size(
         tables + pages, per_epoch, max(training + plan.steps_per_epoch, held_out), 2 + max(training_row, update)
     )

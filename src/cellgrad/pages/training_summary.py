@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from cellgrad.engine import operations
-from cellgrad.engine.functions import count_of, if_error, quote, text
-from cellgrad.engine.symbols import Input, Traced, apply
+from cellgrad.engine.functions import count_of, quote, text, unless
+from cellgrad.engine.symbols import Traced, apply
 from cellgrad.maths.network import Passed
-from cellgrad.maths.training import LARGEST_WEIGHT
 from cellgrad.pages.book import Book
 from cellgrad.pages.confusion import confusion_columns, draw_confusion
 from cellgrad.pages.diagram import network_diagram
@@ -16,6 +15,7 @@ from cellgrad.pages.history import history_charts, network_facts
 from cellgrad.pages.layers import layer_name, layer_title, weight_items
 from cellgrad.pages.page import Page
 from cellgrad.pages.training_data import answers, node_names
+from cellgrad.pages.training_ending import Ending
 from cellgrad.pages.training_run import TrainingRun
 from cellgrad.sheets import theme
 from cellgrad.sheets.charts import Axis, Chart, Series, sample
@@ -23,30 +23,20 @@ from cellgrad.sheets.charts import Axis, Chart, Series, sample
 _HALF = 11  # Of the page, in columns.
 
 
-def final_loss_of(trained: TrainingRun, cut_short: bool) -> Traced:
-    if cut_short:
-        return Input(theme.BLEW_UP)
-    weights = trained.run.last("weights")
-    too_large = np.maximum(np.max(weights), -np.min(weights)) > LARGEST_WEIGHT
-    blown_up = if_error(np.logical_or(too_large, trained.training_loss > trained.loss_limit), True)
-    return np.where(blown_up, theme.BLEW_UP, trained.final_loss)
-
-
-def draw_summary(book: Book, page: Page, trained: TrainingRun, passed: Passed, final_loss: Traced, ending: str) -> None:
+def draw_summary(book: Book, page: Page, trained: TrainingRun, passed: Passed, ending: Ending) -> None:
     plan, trainer, names = trained.plan, trained.plan.trainer, node_names(trained)
     page.step("Settings")
     page.settings({**trained.settings, "blown up past a loss of": trained.loss_limit})
     page.new_line()
     page.fixed({**network_facts(trainer.network), "loss": trainer.loss.name, "optimizer": trainer.optimizer.name})
     page.fixed({"batch size": plan.batch_size, "epochs": plan.epochs, "seed": plan.seed})
-    book.workbook.define("final_loss", final_loss)
     book.workbook.define("learning_rate", trained.settings["learning_rate"])
-    _draw_result(page, trained, final_loss, ending)
+    _draw_result(book, page, trained, ending)
 
     page.step("How it learned")
     for chart in history_charts(trained.history(), "held out"):
         page.chart(chart, _HALF, 14)
-    _draw_mistakes(page, trained, names[-1])
+    _draw_mistakes(page, trained, names[-1], ending)
 
     columns = max(12, 3 * len(names) + 3)
     page.step("The network, on the row typed into Predict", columns)
@@ -60,36 +50,36 @@ def draw_summary(book: Book, page: Page, trained: TrainingRun, passed: Passed, f
     page.try_this("change the learning rate, or set λ for L2 to 0.01, and watch the curves.")
 
 
-def _draw_result(page: Page, trained: TrainingRun, final_loss: Traced, ending: str) -> None:
+def _draw_result(book: Book, page: Page, trained: TrainingRun, ending: Ending) -> None:
     page.step("Result")
-    page.matrix(final_loss, "final loss", theme.FIXED if ending else theme.RESULT, decimals=4)
-    alarm = f"{theme.ALARM} at this learning rate, so nothing here is a result. "
-    if ending:
-        verdict: Traced = text(alarm, ending, " The sheets end there.")
-    else:
-        measure = "accuracy" if trained.is_classification else "R²"
-        said: list[Any] = []
-        for label, rows in (("training", trained.training), ("held-out", trained.held_out)):
-            if (score := trained.score(rows)) is not None:
-                page.matrix(score, f"{label} {measure}", theme.RESULT)
-                count = len(trained.split.order[rows])
-                said += [f"The {measure} is ", quote(score, 3), f" on the {count:,} {label} rows. "]
-        if (running := trained.run.results[trained.end_of_epoch].get("running")) is not None:
-            said += ["It ran for ", quote(np.minimum(count_of(running, 1) + 1, len(running)), 0), " epochs."]
-        verdict = np.where(
-            final_loss == theme.BLEW_UP, alarm + "Try a smaller one.", text(*said or ["The target is constant."])
-        )
+    final_loss = unless(ending.stopped, ending.word, trained.final_loss)
+    page.result(final_loss, "final loss", 4)
+    book.workbook.define("final_loss", final_loss)
+    measure = "accuracy" if trained.is_classification else "R²"
+    said: list[Any] = []
+    for label, rows in (("training", trained.training), ("held-out", trained.held_out)):
+        if (score := trained.score(rows)) is not None:
+            quoted: Traced = quote(score, 3)
+            if not trained.is_classification:  # An edit may leave the target with no variance to explain.
+                is_constant = np.max(trained.targets[rows]) == np.min(trained.targets[rows])
+                score, quoted = (unless(is_constant, "undefined", shown) for shown in (score, quoted))
+            page.result(unless(ending.stopped, ending.word, score), f"{label} {measure}")
+            said += [f"The {measure} is ", quoted, f" on the {len(trained.split.order[rows]):,} {label} rows. "]
+    if (running := trained.run.results.get(trained.end_of_epoch, {}).get("running")) is not None:
+        said += ["It ran for ", quote(np.minimum(count_of(running, 1) + 1, len(running)), 0), " epochs."]
+    verdict = np.where(ending.stopped, ending.sentence, text(*said or ["The target is constant."]))
     top, left = page.take(_HALF + 3, 2)
     page.verdict(verdict, top + 1, left, _HALF + 3, 1)
 
 
-def _draw_mistakes(page: Page, trained: TrainingRun, labels: list[str]) -> None:
+def _draw_mistakes(page: Page, trained: TrainingRun, labels: list[str], ending: Ending) -> None:
     name, rows = ("held-out", trained.held_out) if len(trained.plan.held_out) else ("training", trained.training)
     actual, predicted = (symbol[rows] for symbol in answers(trained))
     if trained.is_classification:
         page.step(f"Which classes it mixes up, on the {name} rows", max(confusion_columns(page, labels), 8))
         classes = np.arange(1, len(labels) + 1)
-        draw_confusion(page, apply(operations.COUNT_PAIRS, actual, classes[:, None], predicted, classes), labels)
+        counts = apply(operations.COUNT_PAIRS, actual, classes[:, None], predicted, classes)
+        draw_confusion(page, counts, labels, shown=lambda score: unless(ending.stopped, ending.word, score))
     else:
         shown, ends = sample(len(actual)), np.stack([np.min(actual), np.max(actual)])
         series = [

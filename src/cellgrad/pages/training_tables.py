@@ -11,9 +11,10 @@ from cellgrad.engine.runs import Named, Run
 from cellgrad.engine.symbols import Input, Symbol
 from cellgrad.maths.network import Layer, Network, flatten
 from cellgrad.maths.optimizers import STATE_EQUATIONS
-from cellgrad.maths.training import EARLY_STOPPING_START, Trainer
+from cellgrad.maths.training import EARLY_STOPPING_START, LARGEST_WEIGHT, Trainer
 from cellgrad.pages.book import Book
 from cellgrad.pages.layers import network_columns
+from cellgrad.pages.rules import Limits, limited
 from cellgrad.pages.tables import INDEX, Column, draw_body, draw_header, table_width
 from cellgrad.sheets import theme
 from cellgrad.sheets.layout import Sheet
@@ -29,7 +30,8 @@ def settle(step: Any, settings: Named) -> Any:
 def starting_weights(network: Network, random: np.random.Generator, decimals: int = 3) -> tuple[list[Layer], Any]:
     """Seeded weights to type over, as layers and as the flat vector that follows them."""
     drawn = network.layers(np.round(network.initial_weights(random), decimals))
-    layers = [Layer(Input(layer.kernel), Input(layer.bias), layer.activation) for layer in drawn]
+    limits = Limits(-LARGEST_WEIGHT, LARGEST_WEIGHT)
+    layers = [Layer(limited(layer.kernel, limits), limited(layer.bias, limits), layer.activation) for layer in drawn]
     return layers, flatten([layer.kernel for layer in layers], [layer.bias for layer in layers])
 
 

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cellgrad.engine import operations
 from cellgrad.engine.expressions import Call, Cell, Expression, Leaf, Literal, Range, expressions, spell
-from cellgrad.engine.symbols import Constant, Input, Positions
+from cellgrad.engine.symbols import Constant, Input, Positions, Symbol
 from cellgrad.errors import InputError
 from cellgrad.sheets.addresses import column_letters
-from cellgrad.sheets.layout import Block, Sheet
+from cellgrad.sheets.layout import Block, Gate, Sheet
 
 LONGEST_FORMULA, DEEPEST_NESTING, MOST_ARGUMENTS, LONGEST_QUOTE = 8192, 64, 255, 255
 _BAND_ROWS = 64
@@ -23,6 +24,23 @@ Piece = str | NDArray[np.bytes_]
 
 def block_expressions(block: Block, positions: Positions) -> Iterator[tuple[Positions, Expression | None]]:
     """Groups of these elements, as indices into `positions`, with their expression; None for plain values."""
+    for chosen, expression in _ungated(block, positions):
+        yield chosen, _gated(expression, block.gate, len(chosen)) if block.gate and expression else expression
+
+
+def _gated(expression: Expression, gate: Gate, count: int) -> Expression:
+    def leaf(content: Symbol | str) -> Expression:
+        if isinstance(content, str):
+            return Literal(np.array([content], object))
+        return Cell(content, np.zeros(count, np.intp))
+
+    words = Call(operations.JOIN, [leaf(gate.opening), leaf(gate.words)]) if gate.opening else leaf(gate.words)
+    if gate.on_error:
+        expression = Call(operations.IF_ERROR, [expression, leaf(gate.on_error)])
+    return Call(operations.IF, [Call(operations.EQUAL, [leaf(gate.cause), leaf("")]), expression, words])
+
+
+def _ungated(block: Block, positions: Positions) -> Iterator[tuple[Positions, Expression | None]]:
     symbol, everything = block.symbol, np.arange(len(positions))
     if block.sheet.workbook.blocks[symbol][0] is not block:
         yield everything, Cell(symbol, positions)
@@ -53,10 +71,12 @@ def formula(
         nonlocal banded
         down, across = block.rows[cell.positions], block.columns[cell.positions]
         one_row, one_column = _is_constant(down), _is_constant(across)
+        # What lies in the formula's own row belongs to that row, and must follow it when it is filled down.
+        in_own_row = block.sheet is sheet and one_row and down[0] == rows[0] and _is_constant(rows)
         # A person anchors a setting, and whatever has to stay put when the formula is filled down or across.
         fixed = one_row and one_column and (len(rows) > 1 or (isinstance(cell.symbol, Input) and not cell.symbol.ndim))
-        # A lone row may be filled down later, and must keep reading the same inputs on other sheets.
-        keeps_row = down[0] == down[below] if below else isinstance(cell.symbol, Input) and block.sheet is not sheet
+        # A lone row may be filled down later, and must keep reading the same cells on other sheets.
+        keeps_row = down[0] == down[below] if below else block.sheet is not sheet
         keeps_column = fixed or bool(beside and across[0] == across[beside])
         column_anchor: Piece = "$" * keeps_column
         if banded and not fixed:
@@ -64,7 +84,7 @@ def formula(
         return [
             column_anchor,
             column_letters(int(across[0])) if one_column else column_texts(across),
-            "$" if fixed or keeps_row else "",
+            "$" if (fixed or keeps_row) and not in_own_row else "",
             str(down[0]) if one_row else number_texts(down),
         ]
 
@@ -72,7 +92,9 @@ def formula(
         if isinstance(node, Literal):
             return _literal(node.values)
         ends = list(node) if isinstance(node, Range) else [node]
-        block = home or sheet.nearest(ends[0].symbol)
+        block = home if home and home.symbol is ends[0].symbol else sheet.nearest(ends[0].symbol)
+        if len(rows) == 1 and len({block.address(end.positions[0]) for end in ends}) == 1:
+            ends = ends[:1]
         pieces: list[Piece] = ["" if block.sheet is sheet else block.sheet.prefix, *address(ends[0], block)]
         return [*pieces, ":", *address(ends[1], block)] if len(ends) > 1 else pieces, False
 

@@ -1,7 +1,7 @@
 """Where things go: a workbook as sheets, and a sheet as blocks of symbols and fixed text."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -16,6 +16,22 @@ from cellgrad.sheets.addresses import Area, column_letters
 from cellgrad.sheets.charts import Chart
 from cellgrad.sheets.theme import Style
 
+# What a block shows when it rests on a broken rule: the rule's words, a dash, or its own value after all.
+Instead = Literal["cause", "message", "dash", "itself"]
+
+
+class Gate(NamedTuple):
+    """Unless the `cause` is empty text, a block shows `opening` and `words` in place of its own values."""
+
+    cause: Symbol
+    words: Symbol | str
+    opening: str = ""
+    on_error: str = ""
+
+
+class Region(Symbol):
+    """Two opposite corners, which stand for the whole area between them, whatever it holds."""
+
 
 @dataclass(eq=False)
 class Block:
@@ -28,6 +44,9 @@ class Block:
     style: Style
     framed: bool = False
     written: NDArray[np.bool_] | None = None  # Which elements to write, if something else fills the other cells.
+    label: str = ""  # What a message calls it.
+    instead: Instead | None = None
+    gate: Gate | None = None
 
     def address(self, position: int) -> str:
         return f"{column_letters(int(self.columns[position]))}{self.rows[position]}"
@@ -55,6 +74,16 @@ class Text(NamedTuple):
 
 
 Highlight = Literal["heat", "ink", "count", "bars", "marks", "alarm"]
+Look = Literal["banner", "alarm", "good", "no result", "hidden", "bad cell"]
+
+
+class Condition(NamedTuple):
+    """A look that cells take while a formula is true. In it, {cell} is each cell and {options} is a range."""
+
+    areas: Sequence[Area]
+    formula: str
+    look: Look
+    options: Symbol | None = None
 
 
 @dataclass(eq=False)
@@ -69,6 +98,7 @@ class Sheet:
     merges: list[Area] = field(default_factory=list)
     charts: list[tuple[Area, Chart]] = field(default_factory=list)
     highlights: list[tuple[Area, Highlight]] = field(default_factory=list)
+    conditions: list[Condition] = field(default_factory=list)  # Earlier ones win, and all win over highlights.
     choices: list[tuple[Area, Symbol]] = field(default_factory=list)  # Drop-down lists.
     links: list[tuple[int, int, "Sheet"]] = field(default_factory=list)
     widths: dict[int, float] = field(default_factory=dict)
@@ -86,12 +116,21 @@ class Sheet:
         self.workbook.blocks.setdefault(symbol, []).append(block)
         return block
 
-    def write(self, row: int, column: int, content: str | Traced, style: Style, span: int = 1, rows: int = 1) -> None:
-        """Text, fixed or live, across `span` columns. Rows grow to fit it."""
+    def region(self, area: Area) -> Region:
+        """An area for formulas to read. Nothing is written to it."""
+        corners = Region(np.zeros(2))
+        rows, columns = np.array([area[::2], area[1::2]], np.int32)
+        self.workbook.blocks[corners] = [Block(self, corners, rows, columns, theme.BODY)]
+        return corners
+
+    def write(
+        self, row: int, column: int, content: str | Traced, style: Style, span: int = 1, rows: int = 1, **options: Any
+    ) -> None:
+        """Text, fixed or live, across `span` columns. Rows grow to fit it. The options are a live block's."""
         if isinstance(content, str):
             self.texts.append(Text(row, column, content, style))
         else:
-            self.put(content, row, column, style)
+            self.put(content, row, column, style, **options)
         if span > 1 or rows > 1:
             self.merges.append(Area(row, column, row + rows - 1, column + span - 1))
             if style.edges or style.grid:  # A merged cell's border is drawn by the cells that it covers.
@@ -166,6 +205,8 @@ class Sheet:
         return next((block for block in blocks if block.sheet is self), blocks[0])
 
     def range_shape(self, symbol: Symbol, lines: Positions) -> tuple[int, int] | None:
+        if isinstance(symbol, Region):
+            return 1, 2
         block = self.nearest(symbol)
         rows, columns = block.rows[lines], block.columns[lines]
         height, width = int(rows[0, -1] - rows[0, 0]) + 1, int(columns[0, -1] - columns[0, 0]) + 1

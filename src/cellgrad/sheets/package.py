@@ -12,6 +12,7 @@ from openpyxl.drawing.spreadsheet_drawing import AnchorMarker, TwoCellAnchor
 from openpyxl.formatting.rule import ColorScaleRule, DataBarRule, Rule
 from openpyxl.styles import Alignment, Border, Font, PatternFill, Protection, Side
 from openpyxl.styles.differential import DifferentialStyle
+from openpyxl.styles.numbers import NumberFormat
 from openpyxl.styles.stylesheet import write_stylesheet
 from openpyxl.workbook.defined_name import DefinedName
 from openpyxl.worksheet.cell_range import CellRange, MultiCellRange
@@ -27,7 +28,7 @@ from openpyxl.xml.functions import Element, tostring
 from cellgrad.errors import InputError
 from cellgrad.sheets import theme
 from cellgrad.sheets.addresses import BOTTOM, LEFT, RIGHT, TOP, Area, column_letters
-from cellgrad.sheets.layout import Highlight, Sheet, Workbook
+from cellgrad.sheets.layout import Condition, Highlight, Look, Sheet, Workbook
 from cellgrad.sheets.theme import Style
 
 
@@ -61,6 +62,17 @@ def _alignment(horizontal: Any, vertical: Any, wrap: bool, shrink: bool, indent:
     return Alignment(horizontal, vertical, wrap_text=wrap or None, shrink_to_fit=shrink or None, indent=indent)
 
 
+def _look(look: Look) -> DifferentialStyle:
+    colour, fill, shown = theme.LOOKS[look]
+    # The numbers of custom formats start at 164, and a workbook's cells use only the first few.
+    number_format = NumberFormat(900 + list(theme.LOOKS).index(look), f'"{shown}";"{shown}";"{shown}";@')
+    return DifferentialStyle(
+        font=_font(color="FF" + colour, b=look == "banner" or None),
+        fill=PatternFill("solid", bgColor="FF" + fill),
+        numFmt=number_format if shown else None,
+    )
+
+
 def _rules(highlight: Highlight, area: Area) -> list[Rule]:
     if highlight == "heat":
         return [ColorScaleRule("min", None, "FFF5B971", "num", 0, "FFFFFFFF", "max", None, "FF7DB9E3")]
@@ -71,12 +83,19 @@ def _rules(highlight: Highlight, area: Area) -> list[Rule]:
     if highlight == "bars":
         return [DataBarRule("num", 0, "num", 1, "FF6CC9A7", minLength=0, maxLength=100)]
     if highlight == "alarm":
-        look = DifferentialStyle(font=_font(color="FF8A3300"), fill=PatternFill("solid", bgColor="FFFBDDC8"))
-        return [Rule("expression", formula=[f'LEFT({area.address()},{len(theme.ALARM)})="{theme.ALARM}"'], dxf=look)]
+        return [Rule("expression", formula=[f'LEFT({area.address()},1)="{theme.WRONG_MARK}"'], dxf=_look("alarm"))]
     return [
         Rule("cellIs", operator="equal", formula=[f'"{mark}"'], dxf=DifferentialStyle(font=_font(color="FF" + colour)))
         for mark, colour in ((theme.RIGHT_MARK, theme.GREEN), (theme.WRONG_MARK, theme.VERMILION))
     ]
+
+
+def _conditional_rule(sheet: Sheet, condition: Condition) -> Rule:
+    areas, formula, look, options = condition
+    # Programs read the formula as that of the top left corner of all the areas together.
+    top, left = min(area.top for area in areas), min(area.left for area in areas)
+    cell, listed = Area(top, left, top, left).address(), "" if options is None else sheet.reference(options)
+    return Rule("expression", dxf=_look(look), stopIfTrue=True, formula=[formula.format(cell=cell, options=listed)])
 
 
 def _check_merges(sheet: Sheet) -> None:
@@ -144,6 +163,10 @@ class Package:
         target.merged_cells = MultiCellRange(
             {CellRange(None, area.left, area.top, area.right, area.bottom) for area in sheet.merges}
         )
+        for condition in sheet.conditions:
+            if condition.areas:
+                areas = " ".join(area.address() for area in condition.areas)
+                target.conditional_formatting.add(areas, _conditional_rule(sheet, condition))
         for area, highlight in sheet.highlights:
             for rule in _rules(highlight, area):
                 target.conditional_formatting.add(area.address(), rule)

@@ -14,7 +14,7 @@ INK, SLATE, MUTED, RULE, WHITE = "1B2A41", "4A5A70", "66717F", "D5DAE1", "FFFFFF
 BLUE, ORANGE, GREEN, PINK, VERMILION, SKY = "0072B2", "E69F00", "009E73", "CC79A7", "D55E00", "56B4E9"
 LINE_COLOURS = (BLUE, VERMILION, GREEN, PINK, ORANGE, SKY, INK)
 
-Role = Literal["", "input", "calculated", "parameter", "gradient", "result", "fixed"]
+Role = Literal["", "input", "calculated", "parameter", "gradient", "result", "fixed", "sentence", "caption", "verdict"]
 
 
 class Style(NamedTuple):
@@ -61,22 +61,32 @@ LEGEND = {
 }
 
 TITLE = Style(size=20, bold=True)
-SENTENCE = Style(SLATE, size=12, wrap=True, vertical="top")
+SENTENCE = Style(SLATE, size=12, wrap=True, vertical="top", role="sentence")
 HEADING = Style(size=13, bold=True, frame=INK, edges=BOTTOM, vertical="bottom")
 LABEL = Style(size=10, bold=True, vertical="bottom")
 NAME = Style(SLATE, size=10, horizontal="right", wrap=True, indent=1)
 EQUATION = Style(MUTED, size=10, italic=True)
 BODY = Style(wrap=True)
-CAPTION = Style(size=12, wrap=True)
+CAPTION = Style(size=12, wrap=True, role="caption")
 TRY_THIS = Style("6B4A00", "FFF9E3", ORANGE, LEFT, size=12, wrap=True, indent=1)
 HEADER = Style(WHITE, INK, WHITE, grid=True, size=10, bold=True, horizontal="center", wrap=True)
 SUBHEADER = Style(SLATE, "E4E9F0", grid=True, size=9, horizontal="center", wrap=True)
 LINK = Style(BLUE, underline=True)
 TICK = Style(MUTED, size=13, bold=True, horizontal="center")
-VERDICT = RESULT.but(wrap=True, shrink=False, size=12)
-ALARM = "The run blows up"  # A verdict that opens with these words turns orange.
+VERDICT = RESULT.but(wrap=True, shrink=False, size=12, role="verdict")
+ANSWER = RESULT.but(size=20)
+RIGHT_MARK, WRONG_MARK = "✓", "✗"  # A verdict that opens with the second turns orange.
+ALARM = f"{WRONG_MARK} The run blows up"
 BLEW_UP = "blew up"  # Stands in a result cell in place of a number.
-RIGHT_MARK, WRONG_MARK = "✓", "✗"
+# What cells turn into under a condition: a colour, a fill, and any words to show in place of a number.
+LOOKS = {
+    "banner": ("8A3300", "FBDDC8", ""),
+    "alarm": ("8A3300", "FBDDC8", ""),
+    "good": ("00533C", "CDEEE1", ""),
+    "no result": ("8A3300", "FBDDC8", "no result"),
+    "hidden": ("9AA3AE", "F6F8FB", "–"),
+    "bad cell": (WHITE, VERMILION, ""),
+}
 
 PIXELS_PER_WIDTH = 7  # A column's width is counted in digits of the default font.
 

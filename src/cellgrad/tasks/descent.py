@@ -1,22 +1,19 @@
 """`descent`: the book's line-fitting table, on its data or on yours."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from cellgrad.engine.functions import decimals_for, rounded
-from cellgrad.engine.symbols import Input
 from cellgrad.errors import InputError, choose
 from cellgrad.lessons import book_line
-from cellgrad.maths.line import LineStep, estimate, least_squares, stray, worsening
-from cellgrad.pages.line_charts import charted_points
-from cellgrad.pages.line_page import MOST_WORSENING
-from cellgrad.pages.line_table import LineFit, fit_line, line_columns, table_rows
-from cellgrad.pages.line_workbook import line_workbook
-from cellgrad.pages.page import inputs
+from cellgrad.maths.line import estimate, stray
+from cellgrad.pages.line_scaling import Scale, Scales, is_far_from_zero
+from cellgrad.pages.line_table import line_columns, table_rows
+from cellgrad.pages.line_verdict import MOST_WORSENING, WORSE_THAN_FLAT, updates
+from cellgrad.pages.line_workbook import FittedLine, Points, line_workbook
+from cellgrad.pages.rules import Limits, limited
 from cellgrad.sheets.addresses import LAST_ROW
 from cellgrad.sheets.files import PathLike, check_destination
 from cellgrad.tasks.common import (
@@ -31,6 +28,7 @@ from cellgrad.tasks.common import (
     whole,
     working_rate,
 )
+from cellgrad.tasks.descent_plan import Plan, converging, epochs_in_the_grid, fine_nudge
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,155 +37,161 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 5_000_000  # Data rows × epochs, since every one is kept.
 LARGEST_VALUE = 1e30  # The square of a gradient, which is itself a product, must stay finite.
+SMALLEST_RANGE = 1e-100
 _PAST_SAVING = 100  # A line this many times the size of the data ends the run, while programs still agree on it.
 _LESSON_WORSENING = 1e5  # Leaves room for the book's pass at too high a rate.
-_HEADER_ROWS = 4
 _PRINTED_ROWS = 24
+_LEAVE_IT_TO_US = "Leave out --learning-rate and --start, and descent scales the data and chooses its own settings."
 
 
 class Descent(Result):
-    """A fitted line. `final_a` and `final_b` are None if the run `diverged`."""
+    """A fitted line, beside the best one. `final_a` and `final_b` are None if the run `diverged`."""
 
-    def __init__(self, fit: LineFit, batch_size: int, epochs: int, dataset: "Dataset | None", limit: float) -> None:
-        self._dataset, self._limit = dataset, limit
-        self._shape: dict[str, str | int] = {
-            "optimizer": fit.step.optimizer.name,
-            "batch size": batch_size,
-            "epochs": epochs,
-        }
-        self.rows = dataset.rows_read if dataset else len(fit.x)
-        self.learning_rate = float(fit.settings["learning_rate"].value)
-        self.diverged_at = _blown_up_at(fit, limit)
+    def __init__(self, points: Points, plan: Plan, dataset: "Dataset | None", limit: float) -> None:
+        self._plan, self._dataset, self._limit = plan, dataset, limit
+        self._line = line = FittedLine(points, plan.run())
+        self.rows = dataset.rows_read if dataset else len(plan.x)
+        self.learning_rate, self.nudge = plan.settings["learning_rate"], plan.settings.get("nudge")
+        self.batch_size, self.epochs, self.scaled = plan.batch_size, plan.epochs, line.is_scaled
+        self.best_a, self.best_b = (float(part.value) for part in line.best)
+        self.diverged_at = _blown_up_at(line, limit)
         self.diverged, self.passed = self.diverged_at is not None, self.diverged_at is None
+        self.converged = not self.diverged and bool(line.verdict.converged.value)
+        self.final_a, self.final_b = (None if self.diverged else float(part.value) for part in line.final)
         self.suggested_rate: float | None = None
         self.files: list[Path] = []
         self._ending = ""
         if self.diverged_at:
+            self._line = FittedLine(points, plan.run(self.diverged_at))
+            self._ending = self._find_the_mend(self.diverged_at)
+        self.steps = len(self._line.fit.lines)
 
-            def again(settings: dict[str, Any], steps: int | None = None) -> LineFit:
-                return fit_line(fit.step, fit.x, fit.y, fit.start, settings, batch_size, epochs, steps)
+    def _find_the_mend(self, step: int) -> str:
+        plan, points = self._plan, self._line.points
+        tried: dict[float, FittedLine] = {}
 
-            def works(rate: float) -> bool:
-                return not _blown_up_at(again({**fit.settings, "learning_rate": Input(rate)}), MOST_WORSENING)
+        def at_rate(rate: float) -> FittedLine:
+            if rate not in tried:
+                tried[rate] = FittedLine(points, plan.at_rate(rate).run(record=False))
+            return tried[rate]
 
-            exact = {name: value for name, value in fit.settings.items() if name != "nudge"}
-            if "nudge" in fit.settings and not _blown_up_at(again(exact), MOST_WORSENING):
-                self._ending = (
-                    f"The run blew up at step {self.diverged_at:,}: a nudge of {fit.settings['nudge'].value:g} is too "
-                    "coarse for these numbers. --gradient exact works, and so may a smaller --nudge."
-                )
-            else:
-                self.suggested_rate = working_rate(min(self.learning_rate / 2, _stable_rate(fit, batch_size)), works)
-                self._ending = blow_up_message(self.diverged_at, self.learning_rate, self.suggested_rate)
-            fit = again(fit.settings, self.diverged_at)
-        self._fit = fit
-        self.steps = len(fit.lines)
-        final: list[float | None] = [None, None] if self.diverged else fit.lines.value[-1].tolist()
-        self.final_a, self.final_b = final
+        exact = plan._replace(settings={name: value for name, value in plan.settings.items() if name != "nudge"})
+        if self.nudge and not _blown_up_at(FittedLine(points, exact.run(record=False))):
+            return (
+                f"The run blew up at step {step:,}: a nudge of {self.nudge:g} is too coarse for these numbers. "
+                "Use --gradient exact, or a smaller --nudge."
+            )
+        overshoot = f"The run blew up at step {step:,}: a learning rate of {self.learning_rate:g} overshoots."
+        highest = min(self.learning_rate / 2, _stable_rate(plan))
+        calm = working_rate(highest, lambda rate: not _blown_up_at(at_rate(rate)))
+        if calm and at_rate(calm).verdict.converged.value:
+            self.suggested_rate = calm
+        elif self._dataset:
+            return f"{overshoot} {_LEAVE_IT_TO_US}"
+        elif calm:
+            return f"{overshoot} --learning-rate {calm:g} stays calm, but needs more --epochs to near the best line."
+        return blow_up_message(step, self.learning_rate, self.suggested_rate)
 
     def _columns(self) -> dict[str, Any]:
-        phases = table_rows(self._fit)
-        height = 1 + max(int(updates[-1]) for _, _, updates in phases)
+        phases = table_rows(self._line.fit)
+        height = 1 + max(int(update_rows[-1]) for _, _, update_rows in phases)
         table = {}
-        for column in line_columns(self._fit):
+        for column in line_columns(self._line.fit):
             table[column.header] = values = np.full(height, np.nan)
             part = (...,) if column.part is None else (..., column.part)
-            for named, rows, updates in phases:
-                values[rows if column.per_row else updates] = named[column.name].value[part]
+            for named, rows, update_rows in phases:
+                values[rows if column.per_row else update_rows] = named[column.name].value[part]
                 if f"overall {column.name}" in named:
-                    values[updates] = named[f"overall {column.name}"].value[part]
+                    values[update_rows] = named[f"overall {column.name}"].value[part]
         return table
 
     @property
     def table(self) -> "pd.DataFrame":
-        """The book's table. With batches, each is followed by its Overall row, which has no x."""
+        """The book's table. With batches, each is followed by its Overall row, which has no x.
+
+        If the run is `scaled`, so is the table.
+        """
         return frame(self._columns())
 
     def summary(self) -> dict[str, Any]:
-        names = ("final_a", "final_b", "rows", "steps", "learning_rate", "diverged", "diverged_at", "suggested_rate")
+        names = (
+            *("final_a", "final_b", "best_a", "best_b", "converged", "rows", "steps"),
+            *("scaled", "learning_rate", "nudge", "batch_size", "epochs", "diverged", "diverged_at", "suggested_rate"),
+        )
         counts = {name: getattr(self._dataset, name, 0) for name in ("dropped", "filled")}
         return {**{name: getattr(self, name) for name in names}, **counts, "files": list(map(str, self.files))}
 
+    def _printed_table(self) -> str:
+        columns = self._columns()
+        height = len(columns["x"])
+        shown = range(height) if height <= _PRINTED_ROWS else [*range(6), *range(height - 6, height)]
+        rows = [["" if np.isnan(values[row]) else f"{values[row]:.6g}" for values in columns.values()] for row in shown]
+        for row in rows:
+            row[4] = row[4] or "Overall"
+        if height > _PRINTED_ROWS:
+            rows.insert(6, ["…"] * len(columns))
+        return aligned([list(columns), *rows])
+
+    def _standing(self) -> str:
+        line = self._line
+        if line.verdict.blown_up().value:
+            return "That is the book's lesson: at this rate the later rows overshoot. It is not a fit."
+        said = WORSE_THAN_FLAT if line.verdict.worse_than_flat.value else str(line.standing().value)
+        if self.converged or not self._dataset:
+            return said
+        return f"{said}\n" + ("The options given keep it from getting there." if self.scaled else _LEAVE_IT_TO_US)
+
     def __str__(self) -> str:
-        lines, fit = [], self._fit
+        lines, (x, y) = [], self._line.points.names
         if self._dataset:
-            x, y = self._dataset.features[0].name, self._dataset.target.name
-            lines += [f"Read {self.rows:,} rows: x is {x!r} and y is {y!r}.{self._dataset.repairs()}", ""]
-        if self.diverged:
-            lines.append(self._ending)
-        else:
-            columns = self._columns()
-            height = len(columns["x"])
-            shown = range(height) if height <= _PRINTED_ROWS else [*range(6), *range(height - 6, height)]
-            rows = [
-                ["" if np.isnan(values[row]) else f"{values[row]:.6g}" for values in columns.values()] for row in shown
-            ]
-            for row in rows:
-                row[4] = row[4] or "Overall"
-            if height > _PRINTED_ROWS:
-                rows.insert(6, ["…"] * len(columns))
-            lines += [
-                aligned([list(columns), *rows]),
-                "",
-                f"After {self.steps:,} updates: a = {self.final_a:.6g}, b = {self.final_b:.6g}",
-            ]
-            if np.ptp(fit.x.value):
+            lines.append(f"Read {self.rows:,} rows: x is {x!r} and y is {y!r}.{self._dataset.repairs()}")
+            if self.scaled:
                 lines.append(
-                    "The best line, by least squares: a = {:.6g}, b = {:.6g}".format(
-                        *least_squares(fit.x.value, fit.y.value)
-                    )
+                    f"The table is of x and y scaled to mean 0 and spread 1: {self.epochs:,} epoch"
+                    f"{'s' * (self.epochs > 1)}, batches of {self.batch_size:,}, learning rate {self.learning_rate:g}."
                 )
-            if _blown_up_at(fit, MOST_WORSENING):
-                lines.append("That is the book's lesson: at this rate the later rows overshoot. It is not a fit.")
+            lines.append("")
+        best = f"The best line, by least squares: a = {self.best_a:.6g}, b = {self.best_b:.6g}"
+        if self.diverged:
+            lines += [self._ending, best]
+        else:
+            units = ", in the data's own units" * self.scaled
+            final = f"After {updates(self._line.fit)}{units}: a = {self.final_a:.6g}, b = {self.final_b:.6g}"
+            lines += [self._printed_table(), "", final, best, self._standing()]
         return "\n".join([*lines, *(f"Wrote {path}" for path in self.files)])
 
     def to_excel(self, path: PathLike, *, force: bool = False) -> Path:
-        _check_grid(len(self._fit.x), int(self._shape["batch size"]), int(self._shape["epochs"]))
-        names = (
-            (self._dataset.features[0].name, self._dataset.target.name) if self._dataset else ("the book's x", "6 + 5x")
-        )
-        self.files.append(save(line_workbook(self._fit, names, self._shape, self._limit, self._ending), path, force))
+        plan = self._plan
+        _check_grid(len(plan.x), plan.batch_size, plan.epochs)
+        shape = {"optimizer": plan.optimizer.name, "batch size": plan.batch_size, "epochs": plan.epochs}
+        self.files.append(save(line_workbook(self._line, shape, self._limit, self._ending, plan.steps), path, force))
         return self.files[-1]
 
 
-def _blown_up_at(fit: LineFit, limit: float) -> int | None:
+def _blown_up_at(line: FittedLine, limit: float = MOST_WORSENING) -> int | None:
     """The step at which the line is past saving; or the last, if its error ends `limit` times worse."""
+    fit = line.fit
     with np.errstate(all="ignore"):
         strayed = stray(fit.lines.value, fit.start.value, fit.x.value, fit.y.value)
     if (beyond := np.flatnonzero(~(strayed <= _PAST_SAVING))).size:
         return int(beyond[0]) + 1
-    x, y = (points.value for points in charted_points(fit))  # The same rows that the sheet's caption looks at.
-    return len(strayed) if worsening(fit.lines.value[-1], fit.start.value, x, y)["ratio"] > limit else None
+    return len(strayed) if line.verdict.blown_up(limit).value else None
 
 
-def _stable_rate(fit: LineFit, batch_size: int) -> float:
+def _stable_rate(plan: Plan) -> float:
     """A rate at which no step should overshoot."""
-    largest_x = float(np.max(np.abs(fit.x.value)))
-    if fit.step.optimizer.name == "sgd":
-        return (1 - fit.step.optimizer.settings.get("momentum", 0)) / (2 * batch_size * (1 + largest_x**2))
+    x, y = plan.x.value, plan.y.value
+    largest_x = float(np.max(np.abs(x)))
+    if plan.optimizer.name == "sgd":
+        return (1 - plan.settings.get("momentum", 0)) / (2 * plan.batch_size * (1 + largest_x**2))
     # The others move a and b by about the rate, whatever the gradient.
-    return float(np.max(np.abs(fit.y.value)) + np.max(np.abs(estimate(fit.start.value, fit.x.value))) or 1) / (
-        10 + 10 * largest_x
-    )
+    return float(np.max(np.abs(y)) + np.max(np.abs(estimate(np.array(plan.start), x))) or 1) / (10 + 10 * largest_x)
 
 
 def _check_grid(rows: int, batch_size: int, epochs: int) -> None:
-    per_epoch = rows + (-(-rows // batch_size) if batch_size > 1 else 0)
-    if (fitting := (LAST_ROW - _HEADER_ROWS) // per_epoch) < epochs:
+    if (fitting := epochs_in_the_grid(rows, batch_size)) < epochs:
         mend = f"--epochs {fitting} would fit" if fitting else "Use fewer rows, or leave out -o"
-        raise InputError(
-            f"The table would have {per_epoch * epochs:,} rows, and Excel's grid has {LAST_ROW:,}. {mend}."
-        )
-
-
-def _line_step(optimizer: Any, x: Any, y: Any, start: Any, batch_size: int, is_book: bool) -> LineStep:
-    step = LineStep(optimizer, batch_size > 1, book_line.caret if is_book else np.square)
-    if batch_size <= 2 or (is_book and optimizer.name == "sgd"):
-        return step  # Every program adds two numbers alike, and the book's small table forgives the rest.
-    # Longer sums differ in the last bit, which a nudge magnifies. Ten digits of the largest delta hide that.
-    miss = 2 * batch_size * np.max(np.abs(y) + np.abs(estimate(start, x)))
-    decimals = [decimals_for(float(miss * size), 11) for size in (1, np.max(np.abs(x)))]
-    return replace(step, settle=lambda sums: np.stack([rounded(sums[part], decimals[part]) for part in range(2)]))
+        raise InputError(f"{rows:,} rows × {epochs:,} epochs would pass the {LAST_ROW:,} rows of Excel's grid. {mend}.")
 
 
 def descent(
@@ -195,11 +199,11 @@ def descent(
     *,
     x: str | None = None,
     y: str | None = None,
-    start: Sequence[float] = book_line.START,
+    start: Sequence[float] | None = None,
     learning_rate: float | None = None,
-    nudge: float = book_line.NUDGE,
-    batch_size: int = 1,
-    epochs: int = 1,
+    nudge: float | None = None,
+    batch_size: int | None = None,
+    epochs: int | None = None,
     optimizer: str = "sgd",
     momentum: float = 0.0,
     gradient: Literal["nudge", "exact"] = "nudge",
@@ -212,54 +216,79 @@ def descent(
 ) -> Descent:
     """Fit y = a + b·x as the book does, summing each batch's error. With no data, this is the book's own run.
 
-    `data` is a CSV, TSV or xlsx file, or a DataFrame. With `output`, the workbook is written too.
+    `data` is a table file or a DataFrame. It is scaled, and whatever is None is chosen so that the descent reaches
+    the best line; with a `start` or a `learning_rate`, it is the book's unscaled arithmetic and the book's defaults.
+    With `output`, the workbook is written too.
     """
     rule = choose_optimizer(optimizer, momentum)
     settings = {**rule.settings, "learning_rate": checked_rate(learning_rate, rule.settings["learning_rate"])}
-    nudge = number("nudge", nudge, 1e-9, 1e9)
-    if choose("gradient", gradient, {"nudge": True, "exact": False}):
-        settings["nudge"] = nudge
-    if np.shape(start) != (2,):
+    nudge = None if nudge is None else number("nudge", nudge, 1e-9, 1e9)
+    nudges = choose("gradient", gradient, {"nudge": True, "exact": False})
+    if start is not None and np.shape(start) != (2,):
         raise InputError("--start takes two numbers, the first a and the first b.")
-    first = np.array([number("start", value, -LARGEST_VALUE, LARGEST_VALUE) for value in start])
-    batch_size, epochs = whole("batch-size", batch_size), whole("epochs", epochs)
+    a, b = (
+        number("start", value, -LARGEST_VALUE, LARGEST_VALUE) for value in (book_line.START if start is None else start)
+    )
+    batch_size = None if batch_size is None else whole("batch-size", batch_size)
+    epochs = None if epochs is None else whole("epochs", epochs)
     if output is not None:
         check_destination(output, force, data)
 
-    dataset, xs, ys = None, book_line.X, book_line.Y
+    dataset, names, xs, ys = None, ("the book's x", "6 + 5x"), book_line.X, book_line.Y
     if data is not None:
         from cellgrad.data.dataset import read_points  # It brings in pandas, which the book's data do not need.
 
         dataset = read_points(data, x, y, sheet=sheet, missing=missing, decimal=decimal, encoding=encoding)
-        xs, ys = dataset.features[0].values, dataset.target.values
+        (feature,), target = dataset.features, dataset.target
+        names, xs, ys = (feature.name, target.name), feature.values, target.values
     elif x or y or sheet:
         raise InputError("--x, --y and --sheet pick from a data file, and none was given. Name the file first.")
-    batch_size = min(batch_size, len(xs))
-    _check_sizes(xs, ys, first, settings.get("nudge"), epochs)
+    batch_size = batch_size and min(batch_size, len(xs))
+    _check_sizes(xs, ys, epochs or 1)
+    is_scaled = dataset is not None and start is None and learning_rate is None
     if output is not None:
-        _check_grid(len(xs), batch_size, epochs)
+        _check_grid(len(xs), batch_size or (len(xs) if is_scaled else 1), epochs or 1)
 
-    step = _line_step(rule, xs, ys, first, batch_size, dataset is None)
-    fit = fit_line(step, Input(xs), Input(ys), Input(first), inputs(**settings), batch_size, epochs)
-    # The book shows one pass, a row at a time, at a rate that is too high. That is a lesson, and stays whole.
-    shape = (rule.name, momentum, batch_size, epochs, tuple(first), settings["learning_rate"], nudge)
-    is_lesson = dataset is None and shape == ("sgd", 0, 1, 1, book_line.START, book_line.HIGH_RATE, book_line.NUDGE)
-    result = Descent(fit, batch_size, epochs, dataset, _LESSON_WORSENING if is_lesson else MOST_WORSENING)
+    limits = Limits(-LARGEST_VALUE, LARGEST_VALUE)
+    points = Points(names, limited(xs, limits), limited(ys, limits), None)
+    if is_scaled or is_far_from_zero(points.x) or is_far_from_zero(points.y):
+        points = points._replace(scales=Scales(Scale(points.x), Scale(points.y)))
+    if is_scaled and points.scales:
+        across, up = (scale.scaled for scale in points.scales)
+        settings |= {"nudge": nudge or fine_nudge(across)} if nudges else {}
+        plan = converging(Plan(across, up, (0, 0), rule, settings, 1, 1), batch_size, epochs)
+    else:
+        settings |= {"nudge": nudge or book_line.NUDGE} if nudges else {}
+        plan = Plan(points.x, points.y, (a, b), rule, settings, batch_size or 1, epochs or 1, dataset is None)
+        _check_nudge(plan)
+    result = Descent(points, plan, dataset, _LESSON_WORSENING if _is_the_books_lesson(plan) else MOST_WORSENING)
     if output is not None:
         result.to_excel(output, force=force)
     return result
 
 
-def _check_sizes(x: Any, y: Any, start: Any, nudge: float | None, epochs: int) -> None:
+def _is_the_books_lesson(plan: Plan) -> bool:
+    """The book shows one pass, a row at a time, at a rate that is too high. That stays whole."""
+    settings = {"learning_rate": book_line.HIGH_RATE, "nudge": book_line.NUDGE}
+    is_as_printed = (plan.steps, plan.batch_size, plan.start) == (len(book_line.X), 1, book_line.START)
+    return plan.is_book and is_as_printed and plan.settings.items() <= settings.items()
+
+
+def _check_sizes(x: Any, y: Any, epochs: int) -> None:
     if len(x) * epochs > MOST_ROWS:
         mend = f"Use --epochs {MOST_ROWS // len(x)} or fewer" if len(x) <= MOST_ROWS else "Use fewer rows"
         raise InputError(f"{len(x):,} rows × {epochs:,} epochs is past the limit of {MOST_ROWS:,}. {mend}.")
     largest = max(np.max(np.abs(x)), np.max(np.abs(y)))
     if largest > LARGEST_VALUE:
         raise InputError(f"The data reach {largest:g}, and the limit is {LARGEST_VALUE:g}. Use larger units.")
-    # A double has 16 digits. A nudge in the last few changes nothing, and the run would only look settled.
-    size = np.max(np.abs(y) + np.abs(estimate(start, x)))
-    if nudge and nudge < size * 1e-12:
+    if any(0 < np.ptp(column) < SMALLEST_RANGE for column in (x, y)):
+        raise InputError(f"A column varies by less than {SMALLEST_RANGE:g}, too little to square. Use smaller units.")
+
+
+def _check_nudge(plan: Plan) -> None:
+    """A double has 16 digits. A nudge in the last few changes nothing, and the run would only look settled."""
+    size = np.max(np.abs(plan.y.value) + np.abs(estimate(np.array(plan.start), plan.x.value)))
+    if (nudge := plan.settings.get("nudge")) and nudge < size * 1e-12:
         raise InputError(
             f"A nudge of {nudge:g} is lost beside values near {size:.1g}. Use --gradient exact, or a larger --nudge."
         )

@@ -1,0 +1,202 @@
+"""Honest when edited: every rule is tested in a cell, and whatever rests on a broken one gives way to words.
+
+On a sheet that rests on a broken rule, the sentence under the title names the cause. Result boxes and captions
+give it too, in their formulas. The workings keep the formulas that a person would have typed, and a conditional
+format hides their numbers.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cellgrad.engine.expressions import find_cells
+from cellgrad.engine.functions import if_error, look_up, text
+from cellgrad.engine.lineage import inputs_behind
+from cellgrad.engine.symbols import Constant, Input, Symbol, Traced
+from cellgrad.pages.page import Page
+from cellgrad.pages.rules import Limited, Rule, shape_rules, value_rules
+from cellgrad.pages.tables import INDEX, Column, counter, draw_body, draw_header
+from cellgrad.sheets import theme
+from cellgrad.sheets.addresses import Area
+from cellgrad.sheets.layout import Block, Condition, Gate, Instead, Sheet, Workbook
+
+_ERROR = f"{theme.WRONG_MARK} A formula gives an error: a number is too large or is divided by 0, or a cell is missing."
+_MOST_ARGUMENTS = 200
+
+
+class Status(NamedTuple):
+    """The rule that matters most among those that are broken: 0, "" and "" if all hold."""
+
+    name: str
+    number: Traced
+    cause: Traced
+    message: Traced
+
+
+def _is_calculated(block: Block) -> bool:
+    return not isinstance(block.symbol, Input | Constant) or block.sheet.workbook.blocks[block.symbol][0] is not block
+
+
+def _instead(block: Block) -> Instead | None:
+    if block.instead or isinstance(block.symbol, Input | Constant):
+        return block.instead
+    if block.style.role in ("caption", "verdict"):
+        return "message"
+    return "dash" if block.symbol.value.dtype == object else None
+
+
+class Checks:
+    def __init__(self, workbook: Workbook) -> None:
+        self._workbook = workbook
+        self.rules: list[Rule] = []  # Those that the layout alone does not tell.
+        self._by_row: set[Symbol] = set()
+        self._statuses: dict[tuple[int, ...], Status] = {}
+
+    def by_row(self, inputs: Block, check: Block) -> None:
+        """For a table of separate cases, which may grow. Each row's results follow its own cell of `check`."""
+        self._by_row.add(inputs.symbol)
+        check.instead = "cause"
+        is_broken = f'${check.address(0)}<>"{theme.RIGHT_MARK}"'
+        check.sheet.conditions += [_bad_cells(inputs), *_masks(check.sheet.blocks, is_broken)]
+
+    def gather(self) -> bool:
+        """Add the rules for every block of inputs. Returns whether there are any."""
+        sheets = [sheet for sheet in self._workbook.sheets if not sheet.protected]
+        read = inputs_behind(block.symbol for sheet in sheets for block in sheet.blocks if _is_calculated(block))
+        for sheet in sheets:
+            for block in sheet.blocks:
+                block.instead = _instead(block)
+            held = [
+                block
+                for block in sheet.blocks
+                if not _is_calculated(block)
+                and block.symbol not in self._by_row
+                and (block.style.role == "input" or (block.symbol in read and block.symbol.size > 1))
+            ]
+            self.rules += [*(rule for block in held for rule in value_rules(block)), *shape_rules(sheet, held)]
+            sheet.conditions += [_bad_cells(block) for block in held if block.style.role == "input"]
+        return bool(self.rules)
+
+    def draw(self, page: Page, chart_data: Sheet | None) -> None:
+        """Test the rules on this page, and gate the other sheets by them."""
+        self.rules.sort(key=lambda rule: rule.rank)
+        count = len(self.rules)
+        self._causes = Input([rule.cause for rule in self.rules])
+        self._messages = Input([rule.message for rule in self.rules])
+        marks = np.stack([_mark(rule) for rule in self.rules])
+        numbers = counter("check", count)
+        self._broken = np.where(marks == theme.RIGHT_MARK, 0, numbers.symbol)
+
+        for sheet in self._workbook.sheets:
+            if sheet is not page.sheet and (status := self._status(sheet.name, _symbols(sheet.blocks))):
+                _announce(sheet, status)
+                for block in sheet.blocks if sheet is not chart_data else ():
+                    _gate(block, status)
+        for sheet in self._workbook.sheets:
+            self._empty_charts(sheet, chart_data)
+
+        sheet, left = page.sheet, INDEX.but(horizontal="left", shrink=False, indent=1)
+        sheet.widths.update({1: 30, 2: 9, 3: 15, 4: 150})
+        names, *parts = zip(*self._statuses.values(), strict=True)
+        words = theme.CALCULATED.but(horizontal="left", shrink=False, indent=1)
+        columns = [
+            counter("the results on", names),
+            Column("broken", np.stack(parts[0]), decimals=0),
+            Column("cause", np.stack(parts[1]), words),
+            Column("what to mend", np.stack(parts[2]), words),
+        ]
+        first = draw_header(sheet, 3, 1, columns, len(names))
+        for row, status in enumerate(self._statuses.values(), first):
+            cells = [column._replace(symbol=part) for column, part in zip(columns[1:], status[1:], strict=True)]
+            draw_body(sheet, 1, [counter("", [status.name]), *cells], np.array([row]))
+        columns = [
+            numbers,
+            Column("holds?", marks, theme.TICK.but(size=11, grid=True)),
+            Column("if not", self._causes, left),
+            Column("the message", self._messages, left),
+            Column("broken", self._broken, decimals=0),
+        ]
+        first = draw_header(sheet, first + len(names) + 1, 1, columns, count)
+        sheet.highlights.append((draw_body(sheet, 1, columns, first + np.arange(count))[1].area(), "marks"))
+
+    def _status(self, name: str, symbols: Iterable[Symbol]) -> Status | None:
+        behind = inputs_behind(symbols)
+        chosen = tuple(index for index, rule in enumerate(self.rules) if any(one in behind for one in rule.about))
+        if chosen and chosen not in self._statuses:
+            runs = np.split(chosen, np.flatnonzero(np.diff(chosen) > 1) + 1)
+            number = _largest([np.max(self._broken[run]) for run in runs])
+            position = np.maximum(number, 1)
+            cause, message = (
+                np.where(number == 0, "", look_up(column, position)) for column in (self._causes, self._messages)
+            )
+            self._statuses[chosen] = Status(name, number, cause, message)
+        return self._statuses.get(chosen)
+
+    def _empty_charts(self, sheet: Sheet, chart_data: Sheet | None) -> None:
+        """A chart reads cells of its own, which go blank when it rests on a broken rule."""
+        for _, chart in sheet.charts:
+            plotted = [series.name if chart.kind == "diagram" else series.y for series in chart.series]
+            live = [symbol for symbol in plotted if isinstance(symbol, Symbol)]
+            if status := self._status(f"{sheet.name}: {chart.title or 'a chart'}", live):
+                for found in filter(None, (find_cells(symbol, sheet) for symbol in live)):
+                    if (block := sheet.nearest(found.symbol)).sheet is chart_data and _is_calculated(block):
+                        block.gate = Gate(status.cause, "")
+
+
+def _symbols(blocks: Sequence[Block]) -> list[Symbol]:
+    return [block.symbol for block in blocks]
+
+
+def _mark(rule: Rule) -> Traced:
+    return if_error(np.where(rule.holds, theme.RIGHT_MARK, theme.WRONG_MARK), theme.WRONG_MARK)
+
+
+def _largest(numbers: Sequence[Traced]) -> Traced:
+    groups = [numbers[begin : begin + _MOST_ARGUMENTS] for begin in range(0, len(numbers), _MOST_ARGUMENTS)]
+    return np.max(np.stack([np.max(np.stack(group)) for group in groups]))
+
+
+def _gate(block: Block, status: Status) -> None:
+    if block.instead == "message":
+        block.gate = Gate(status.cause, status.message, f"{theme.WRONG_MARK} ", _ERROR)
+    elif block.instead in ("cause", "dash"):
+        block.gate = Gate(status.cause, status.cause if block.instead == "cause" else "–")
+
+
+def _announce(sheet: Sheet, status: Status) -> None:
+    """The sentence under the title gives way to the message, and the sheet's numbers go with it."""
+    row, column, words, style = sentence = next(one for one in sheet.texts if one.style.role == "sentence")
+    sheet.texts.remove(sentence)
+    place = Area(row, column, row, column)
+    is_broken = f'LEFT({place.address("$")},1)="{theme.WRONG_MARK}"'
+    sheet.conditions[:0] = [Condition([place], is_broken, "banner"), *_masks(sheet.blocks, is_broken)]
+    banner = np.where(status.cause == "", text(words), text(f"{theme.WRONG_MARK} ", status.message))
+    sheet.put(banner, row, column, style)
+
+
+def _masks(blocks: Sequence[Block], is_broken: str) -> list[Condition]:
+    results: list[Area] = []
+    workings: list[Area] = []
+    for block in filter(_is_calculated, blocks):
+        if block.written is None or block.written.any():
+            area = block.area(slice(None) if block.written is None else np.flatnonzero(block.written))
+            is_result = block.style.role in ("result", "verdict") or block.instead == "cause"
+            (results if is_result else workings).append(area)
+    is_broken_number = f"AND({is_broken},NOT(ISTEXT({{cell}})))"
+    return [Condition(results, is_broken, "no result"), Condition(workings, is_broken_number, "hidden")]
+
+
+def _bad_cells(block: Block) -> Condition:
+    """Shades the very cells that break a rule, since the message names only their block."""
+    symbol, sheet, area = block.symbol, block.sheet, block.area()
+    areas = [area]
+    if (area.bottom - area.top + 1) * (area.right - area.left + 1) > symbol.size:
+        areas = [block.area(np.array([position])) for position in range(symbol.size)]
+    if options := [options for place, options in sheet.choices if place == area]:
+        return Condition(areas, "SUMPRODUCT(--EXACT({cell},{options}))=0", "bad cell", options[0])
+    faults = ["NOT(ISNUMBER({cell}))" if symbol.value.dtype.kind == "f" else "ISTEXT({cell})"]
+    if isinstance(symbol, Limited):
+        low, high, below, not_zero = symbol.limits
+        faults += [f"{{cell}}<{low:G}", f"{{cell}}>{'=' * below}{high:G}", *["{cell}=0"] * not_zero]
+    return Condition(areas, f"OR({','.join(faults)})", "bad cell")

@@ -1,0 +1,166 @@
+"""What an edit can break: for each block of inputs, the conditions under which the results mean something."""
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from cellgrad.engine import operations
+from cellgrad.engine.functions import if_error, overflows
+from cellgrad.engine.symbols import Input, Symbol, Traced, apply
+from cellgrad.sheets.addresses import Area
+from cellgrad.sheets.layout import Block, Sheet
+
+NOT_A_NUMBER, UNKNOWN_LABEL, OUT_OF_RANGE = "not a number", "unknown label", "out of range"
+_WATCHED_BELOW = 1000  # Rows under a table in which new data would be noticed.
+
+
+class Rank(IntEnum):
+    """One edit can break several rules. The highest rank names its cause; the lower ones only follow from it."""
+
+    ERROR = 0
+    VALUE = 1
+    TYPE = 2
+    SHAPE = 3
+
+
+class Rule(NamedTuple):
+    about: Sequence[Symbol]  # Whatever is calculated from one of these inputs needs the rule to hold.
+    holds: Traced
+    rank: Rank
+    cause: str  # Short enough for a result's cell.
+    message: str
+
+
+class Limits(NamedTuple):
+    low: float
+    high: float
+    below: bool = False  # Whether `high` itself is ruled out.
+    not_zero: bool = False
+
+    def __str__(self) -> str:
+        upper = f"up to, but not at, {self.high:g}" if self.below else f"to {self.high:g}"
+        return f"from {self.low:g} {upper}" + ", and not 0" * self.not_zero
+
+
+class Limited(Input):
+    """Inputs that make sense only within limits."""
+
+    limits: Limits
+
+
+def limited(values: object, limits: Limits) -> Limited:
+    symbol = Limited(values)
+    symbol.limits = limits
+    return symbol
+
+
+_SHARE, _SIZE = Limits(0, 1, below=True), Limits(0, 1e6)
+SETTING_LIMITS = {
+    **dict.fromkeys(("momentum", "rho", "beta_1", "beta_2", "decay", "dropout"), _SHARE),
+    **dict.fromkeys(("learning_rate", "l1", "l2", "initial_total", "tolerance"), _SIZE),
+    "epsilon": Limits(0, 1, not_zero=True),
+    "nudge": Limits(-1e9, 1e9, not_zero=True),
+    "patience": Limits(1, 1e9),
+}
+
+
+def _named(block: Block) -> str:
+    return f"“{block.label}” on {block.sheet.name}" if block.label else f"an input on {block.sheet.name}"
+
+
+def _counted(operation: operations.Operation, sheet: Sheet, area: Area, value: int) -> Symbol:
+    return apply(operation, sheet.region(area), value=np.array(value))
+
+
+def value_rules(block: Block) -> Iterator[Rule]:
+    """A spreadsheet counts an empty cell as 0 without a word, and inside a SUMPRODUCT text too."""
+    symbol, sheet, area = block.symbol, block.sheet, block.area()
+    if symbol.value.dtype.kind == "f":
+        holds = _counted(operations.COUNT, sheet, area, symbol.size) == symbol.size
+        what = f"A cell of {_named(block)}" if symbol.size > 1 else f"The cell for {_named(block)}"
+        yield Rule([symbol], holds, Rank.TYPE, NOT_A_NUMBER, f"{what} is empty or is not a number. Type a number.")
+    elif symbol.value.flat[0] is None:  # It starts empty, and may stay so.
+        holds = _counted(operations.COUNT, sheet, area, 0) == _counted(operations.COUNT_FILLED, sheet, area, 0)
+        message = f"A cell of {_named(block)} is not a number. Type a number, or clear it."
+        yield Rule([symbol], holds, Rank.TYPE, NOT_A_NUMBER, message)
+    if isinstance(symbol, Limited):
+        limits = symbol.limits
+        lowest, highest = (np.min(symbol), np.max(symbol)) if symbol.size > 1 else (symbol.reshape(()),) * 2
+        tests = [lowest >= limits.low, highest < limits.high if limits.below else highest <= limits.high]
+        if limits.not_zero:
+            zeros = apply(operations.COUNT_IF, symbol.reshape(-1), 0)
+            tests.append(zeros == 0 if symbol.size > 1 else np.abs(lowest) > 0)
+        message = f"A number is out of range: {_named(block)} must be {limits}."
+        yield Rule([symbol], np.all(np.stack(tests)), Rank.VALUE, OUT_OF_RANGE, message)
+
+
+def label_rule(block: Block, all_known: Traced) -> Rule:
+    message = f"A cell of {_named(block)} is empty or holds an unknown label. Pick one from its list."
+    return Rule([block.symbol], all_known, Rank.VALUE, UNKNOWN_LABEL, message)
+
+
+def order_rule(numbers: Symbol, about: Sequence[Symbol], sheet: Sheet) -> Rule:
+    """For a table that is read by position. `numbers` is its column of 1, 2, 3, …"""
+    # With its ends in place, any other order has larger gaps between neighbours, and so a smaller sum.
+    tests = [numbers[0], numbers[-1], np.sum(numbers[:-1] * numbers[1:])]
+    holds = np.all(np.stack([test == test.value for test in tests]))
+    message = f"The rows on {sheet.name} have been sorted or renumbered. Sort them by the first column again."
+    return Rule(about, holds, Rank.TYPE, "rows sorted", message)
+
+
+def formula_rule(outcome: Traced, about: Symbol, where: str) -> Rule:
+    """For workings that end in one number. Overflow passes: that is a run blowing up, which has its own words."""
+    holds = np.logical_or(apply(operations.IS_NUMBER, outcome), overflows(outcome))
+    message = f"The formulas {where} are broken: cells there were sorted, inserted, deleted or typed over. Undo that."
+    return Rule([about], holds, Rank.ERROR, "broken formula", message)
+
+
+def shape_rules(sheet: Sheet, blocks: Sequence[Block]) -> Iterator[Rule]:
+    """A formula reads a fixed number of rows, and would pass over any more. Columns side by side share their rules."""
+    placed = sorted(((block.area(), block) for block in blocks), key=lambda pair: (pair[0][::2], pair[0].left))
+    for (top, bottom), members in groupby(placed, lambda pair: pair[0][::2]):
+        tables: list[tuple[Area, list[Symbol]]] = []
+        for area, block in members if bottom > top else ():
+            if tables and tables[-1][0].right + 1 == area.left:
+                tables[-1] = (tables[-1][0]._replace(right=area.right), [*tables[-1][1], block.symbol])
+            else:
+                tables.append((area, [block.symbol]))
+        for area, symbols in tables:
+            yield from _row_rules(sheet, area, symbols)
+
+
+def _row_rules(sheet: Sheet, area: Area, about: Sequence[Symbol]) -> Iterator[Rule]:
+    last, free = _beneath(sheet, area)
+    mend = "This workbook has formulas for a fixed number of rows: undo that, or make it again from the new data."
+    whole = Area(area.top - 1, area.left, last, area.left)
+    height = last - whole.top + 1
+    holds = _counted(operations.ROWS, sheet, whole, height) == height
+    yield Rule(about, holds, Rank.SHAPE, "rows changed", f"A row was inserted or deleted on {sheet.name}. {mend}")
+    if free:
+        # It starts on the last row, so that it stretches over a row inserted just below.
+        right = area.right if last == area.bottom else area.left
+        filled = right - area.left + 1
+        holds = _counted(operations.COUNT_FILLED, sheet, Area(last, area.left, last + free, right), filled) <= filled
+        message = f"Something was added below the inputs on {sheet.name}. {mend}"
+        yield Rule(about, if_error(holds, True), Rank.SHAPE, "row added", message)
+
+
+def _beneath(sheet: Sheet, area: Area) -> tuple[int, int]:
+    """The last row of the numbers that carry on down the area's first column, and how many empty rows follow."""
+    numbers: set[int] = set()
+    taken = [area.bottom + _WATCHED_BELOW + 1]
+    for block in sheet.blocks:
+        below = (block.rows > area.bottom) & (block.columns >= area.left) & (block.columns <= area.right)
+        taken += block.rows[below].tolist()
+        if block.symbol.value.dtype.kind == "f" and not block.instead:  # A rule must not read what it gates.
+            numbers.update(block.rows[below & (block.columns == area.left)].tolist())
+    last = area.bottom
+    while last + 1 in numbers:
+        last += 1
+    others = [Area(text.row, text.column, text.row, text.column) for text in sheet.texts]
+    others += [*sheet.merges, *(place for place, _ in sheet.charts)]
+    taken += [other.top for other in others if other.left <= area.right and other.right >= area.left]
+    return last, min((row for row in taken if row > last), default=last + 1) - last - 1
