@@ -67,6 +67,18 @@ def test_the_digit_workbook_agrees_with_the_engine(bars, tmp_path, engine):
     strokes = dict.fromkeys(named(digit, "drawing")[10:15], 1)
     assert result_after(digit, {"image": "blank page", **strokes}, "outputs", engine) == expected(drawing)
     assert close(experiment.test_accuracy) in all_cells(report, values=True).values()
+    assert "Centring" not in {sheet for sheet, _, _ in all_cells(digit)}
+    assert result_after(digit, {"image": "blank page"}, "outputs", engine) == ["no ink"] * 3
+
+
+def test_a_set_whose_first_test_image_is_blank_opens_on_words(bars, tmp_path):
+    _, pixels, labels = bars
+    pixels = pixels.copy()
+    pixels[-10] = 0
+    result = cellgrad.mnist("book-5", data=write_idx(tmp_path, pixels, labels, 10), hidden=4, epochs=1, quiet=True)
+    _, digit = result.to_excel(tmp_path / "out")
+    assert_proved(digit)
+    assert stored(digit, "answer") == ["no ink"]
 
 
 def test_the_committed_digit_workbook_is_small_and_reads_its_digit():

@@ -7,31 +7,34 @@ import numpy as np
 
 from cellgrad.engine import operations
 from cellgrad.engine.functions import look_up, quote, text
-from cellgrad.engine.symbols import Input, Traced, apply
+from cellgrad.engine.symbols import Input, Traced, apply, largest_position
+from cellgrad.maths.centring import Frame, centre
 from cellgrad.maths.images import scaled
 from cellgrad.maths.network import Layer, forward
 from cellgrad.pages.book import Book
+from cellgrad.pages.centring import draw_centring, live_frame, what_was_done
 from cellgrad.pages.layers import layer_sizes, network_columns, unit_names
-from cellgrad.pages.page import LEFT, Page
-from cellgrad.pages.prediction import class_numbers, draw_weight_sheets, live_layers
+from cellgrad.pages.page import LEFT
+from cellgrad.pages.pictures import draw_picture, pixel_page
+from cellgrad.pages.prediction import draw_weight_sheets, live_layers
 from cellgrad.pages.tables import Column, counter
 from cellgrad.sheets import theme
 from cellgrad.sheets.addresses import Area
 from cellgrad.sheets.charts import Axis, Chart, Series
-from cellgrad.sheets.layout import Sheet
-from cellgrad.sheets.theme import Style
 
-PIXEL = Style(fill=theme.WHITE, frame=theme.SLATE, number_format=";;;")  # The shade shows the value.
+__all__ = ["digit_workbook", "draw_picture", "pixel_page"]
+
 _BLANK = "blank page"
+_NO_INK = "no ink"
 
 
-def draw_picture(sheet: Sheet, pixels: Traced, top: int, left: int, style: Style = PIXEL) -> None:
-    down, across = np.indices(pixels.shape)
-    sheet.highlights.append((sheet.put(pixels, top + down, left + across, style, framed=True).area(), "ink"))
+def digit_workbook(
+    model: Sequence[Layer], images: Any, labels: Any, frame: Frame | None, about: str, credit: str
+) -> Book:
+    """`images` are the test images on offer, as bytes of shape (count, height, width).
 
-
-def digit_workbook(model: Sequence[Layer], images: Any, labels: Any, about: str, credit: str) -> Book:
-    """`images` are the test images on offer, as bytes of shape (count, height, width)."""
+    Given the `frame` that the training images share, the drawing is scaled and centred to match.
+    """
     count, height, width = images.shape
     layers = live_layers(model)
     sizes = layer_sizes(layers)
@@ -45,9 +48,19 @@ def digit_workbook(model: Sequence[Layer], images: Any, labels: Any, about: str,
     drawn = Input(np.full((height, width), None))
     # Drawing has a grid of its own, so that typing never overwrites the formulas that fetch an image.
     ink = np.clip(apply(operations.AS_NUMBER, drawn), 0, 1)
-    seen = np.where(apply(operations.IS_NUMBER, drawn), ink, picked)
+    drawing = np.where(apply(operations.IS_NUMBER, drawn), ink, picked)
+    frame = frame and live_frame(frame)
+    centred = frame and centre(drawing, frame)
+    seen = centred.picture if centred else drawing
     row = seen.reshape(1, -1)
     passed = forward(layers, row)
+    # The biases alone would pick a digit for a blank page.
+    total_ink = np.sum(row, axis=1)
+    has_ink = total_ink[0] > 0
+    outputs: Traced = np.where(has_ink, passed.prediction, _NO_INK)
+    heights: Traced = apply(operations.AS_NUMBER, outputs)
+    answer = np.where(has_ink, largest_position(heights)[0] - 1, _NO_INK)
+    probability = text("with probability ", quote(np.max(heights), 3))
 
     book = Book("Draw a digit", credit=credit)
     side, panel = 22, max(width, 20)
@@ -68,41 +81,48 @@ def digit_workbook(model: Sequence[Layer], images: Any, labels: Any, about: str,
     sheet.choices.append((Area(5, middle + panel // 3, 5, middle + panel // 3), choices))
     draw_picture(sheet, seen, 7, middle)
     page.heading(3, right, side, "What it answers")
-    answer = class_numbers(passed)[0]
-    sheet.write(7, right, answer, theme.VERDICT.but(size=54), 7, 6)
-    sheet.write(
-        7,
-        right + 8,
-        text("with probability ", quote(np.max(passed.prediction), 3)),
-        theme.CAPTION.but(size=14),
-        side - 8,
-        6,
-    )
-    bars = Series("probability", Input(names[-1]), passed.prediction, theme.GREEN)
+    sheet.write(7, right, answer, theme.VERDICT.but(size=54, wrap=False, shrink=True), 10, 6)
+    beside_answer = np.where(has_ink, probability, "Draw a digit, or pick an image.")
+    sheet.write(7, right + 11, beside_answer, theme.CAPTION.but(size=14), side - 11, 6)
+    bars = Series("probability", Input(names[-1]), heights, theme.GREEN)
     page.chart_at(Chart("", [bars], y=Axis("probability", 0, 1), kind="bars"), 14, right, side, max(height - 7, 14))
     sheet.heights.update({4: 6, 5: 22, 6: 6})
     page.skip_to(max(page.bottom, 6 + height))
-    page.try_this(f"pick an image and change a few strokes, or pick “{_BLANK}” and draw large, thick and centred.")
+    advice = "draw as the test images are drawn"
+    if frame and centred:
+        done = np.where(has_ink, what_was_done(centred, frame), "Nothing to centre yet.")
+        sheet.write(7 + height, middle, done, theme.CAPTION.but(size=11, colour=theme.SLATE), panel)
+        page.skip_to(7 + height)
+        draw_centring(book, drawing, frame, centred)
+        advice = "draw a digit of any size, anywhere: small in a corner, or across the whole grid"
+    page.try_this(f"pick an image and change a few strokes, or pick “{_BLANK}” and {advice}.")
     for name, symbol in (
         ("inputs", row),
-        ("outputs", passed.prediction),
+        ("outputs", outputs),
         ("answer", answer),
         ("drawing", drawn),
         ("image", choice),
     ):
         book.workbook.define(name, symbol)
 
+    *workings, prediction = network_columns(passed.named, layers, names)
     columns = [
         counter("image", 1),
-        *network_columns(passed.named, layers, names)[::-1],
+        prediction._replace(symbol=outputs),
+        Column("total ink", total_ink, equation="Σ x"),
+        Column("bars of the chart", heights, equation="p, or 0 if there is no ink", names=names[-1]),
+        *workings[::-1],
         Column("pixels", row, equation="x, from 0 to 1", names=pixel_names),
     ]
-    book.long_table(
+    sheet = book.long_table(
         "Forward pass",
         "The forward pass",
         "From the answer back to the pixels, which lie furthest to the right.",
         columns,
     )
+    # A table takes the format of cells that may hold words from the first of them, here often a tiny probability.
+    block = sheet.nearest(outputs)
+    block.style = block.style.but(number_format="0.000")
     draw_weight_sheets(book, layers, names)
     columns = [
         Column("image", choices, theme.FIXED),
@@ -113,13 +133,3 @@ def digit_workbook(model: Sequence[Layer], images: Any, labels: Any, about: str,
     sheet.write(count + 7, 1, "row picked", theme.NAME)
     sheet.put(position, count + 7, 2, theme.CALCULATED)
     return book
-
-
-def pixel_page(book: Book, name: str, title: str, sentence: str, columns: int, size: int = 19) -> Page:
-    """A page of square cells, each this many screen pixels wide."""
-    page = book.blank_page(
-        name, title, columns, column_width=size / theme.PIXELS_PER_WIDTH, row_height=size * 0.75, printing="one page"
-    )
-    page.sheet.write(1, LEFT, title, theme.TITLE)
-    page.sheet.write(2, LEFT, sentence, theme.SENTENCE, columns)
-    return page

@@ -12,6 +12,7 @@ from cellgrad.data.published import mnist_figures
 from cellgrad.data.recipes import RECIPES, Recipe
 from cellgrad.errors import InputError
 from cellgrad.maths.activations import ACTIVATIONS
+from cellgrad.maths.centring import find_frame
 from cellgrad.maths.images import Images, predict, train_epochs
 from cellgrad.maths.losses import LOSSES
 from cellgrad.maths.network import Layer, Network
@@ -206,6 +207,7 @@ class Experiment(Result):
             shortened(self.layers),
             self._images.test_images[:IMAGES_ON_OFFER],
             self._images.test_labels[:IMAGES_ON_OFFER],
+            find_frame(self._images.train_images),
             about,
             self.credit(),
         )
