@@ -2,17 +2,22 @@
 
 Usage: python benchmarks/accuracy.py tables
        python benchmarks/accuracy.py mnist DIR
+       python benchmarks/accuracy.py centring DIR
 
 `tables` needs scikit-learn. The seeds were fixed before any run: 0 to 9 for the tables; 0 to 2 for
-MNIST, and 0 alone for its two 100-epoch recipes.
+MNIST, and 0 alone for its two 100-epoch recipes and for `centring`.
 """
 
 import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 
 import cellgrad
+from cellgrad.data.mnist import load_images
+from cellgrad.maths.centring import centre, find_frame
+from cellgrad.maths.network import forward
 
 
 def tables():
@@ -61,5 +66,33 @@ def mnist(folder):
         print(f"| {name} | {spread['standard_deviation']:.3f} | {spread['median_size']:.2g} |")
 
 
+def redrawn(picture, size):
+    """The digit's 20-cell box at this size, in the top left corner. A new cell is the mean of what it covers."""
+    top, left = (np.flatnonzero(picture.any(axis))[0] for axis in (1, 0))
+    box = np.pad(picture, (0, 20))[top : top + 20, left : left + 20]
+    shares = np.repeat(np.eye(20), size, axis=0).reshape(size, 20, 20).mean(axis=1)
+    return np.pad(shares @ box @ shares.T, (0, 28 - size))
+
+
+def centring(folder):
+    layers = cellgrad.mnist("blog-relu-128", data=folder, quiet=True).layers
+    images = load_images(Path(folder))
+    frame = find_frame(images.train_images)
+    changes = {
+        "As they are": lambda picture: picture,
+        "Moved 3 cells to the right": lambda picture: np.pad(picture, ((0, 0), (3, 0)))[:, :28],
+        "Shrunk to 10 cells, in a corner": lambda picture: redrawn(picture, 10),
+        "Enlarged to 28 cells": lambda picture: redrawn(picture, 28),
+    }
+    print("| Test images | Without centring | With centring |\n|---|---|---|")
+    for name, change in changes.items():
+        drawn = [change(image / 255) for image in images.test_images]
+        cells = [name]
+        for pictures in (drawn, [centre(picture, frame).picture for picture in drawn]):
+            answers = forward(layers, np.reshape(pictures, (len(pictures), -1))).prediction.argmax(axis=1)
+            cells.append(f"{np.mean(answers == images.test_labels):.1%}")
+        print("|", " | ".join(cells), "|", flush=True)
+
+
 if __name__ == "__main__":
-    {"tables": tables, "mnist": mnist}[sys.argv[1]](*sys.argv[2:])
+    {"tables": tables, "mnist": mnist, "centring": centring}[sys.argv[1]](*sys.argv[2:])
