@@ -30,7 +30,8 @@ def _tenths(random: Random, *shape: int) -> Any:
 
 def _example(random: Random, units: int) -> Example:
     row = random.choice([0.5, 1.5, 2, 3], 2, replace=False)
-    return Example.of(row, _tenths(random, 2, units), _tenths(random, units), random.choice([0, 1, 2]))
+    # With a target of 0, an output of 0 would have no error, and zeros would follow all the way back.
+    return Example.of(row, _tenths(random, 2, units), _tenths(random, units), random.choice([1, 2]))
 
 
 def _forward(page: Page, random: Random) -> list[Symbol]:
@@ -86,3 +87,8 @@ def is_sound(asked: Sequence[Symbol], decimals: int) -> bool:
     """No answer is near 0, as a dead unit or a flat gradient would be, and no two in a block tie."""
     gap = 5 * 10.0**-decimals
     return all(np.diff(np.sort(np.append(symbol.value, 0))).min() >= gap for symbol in asked)
+
+
+def all_differ(answers: Sequence[float], decimals: int) -> bool:
+    """No one number would pass for two of the answers."""
+    return bool((np.diff(np.sort(answers)) > 1.01 * 10.0**-decimals).all())

@@ -5,17 +5,30 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cellgrad.engine.functions import count_of
 from cellgrad.engine.worked import WrittenOut, worked_step
 from cellgrad.pages.book import Book
 from cellgrad.pages.page import LEFT, Page
 from cellgrad.pages.tables import Column, counter
 from cellgrad.sheets import theme
+from cellgrad.sheets.layout import Sheet
+from cellgrad.sheets.marking import CORRECT, FOLLOWS, PLAIN, SLIP, TINY, Ledger
 from cellgrad.sheets.questions import Questions
 
 DECIMALS = 3
 # How much of each problem is blank. The blanks grow backward from the last cell, so the rest is a worked example.
 SHARES = (0, 0.3, 0.6, 1)
 _ASK = f"Fill in the yellow cells, to {DECIMALS} decimal places. Type a number or a formula."
+_ANSWERED = "The yellow cells hold the answers; their working is listed below."
+_FINDINGS = {
+    CORRECT: "It is the answer. It counts.",
+    FOLLOWS: "It is right for your own earlier answers. It counts.",
+    PLAIN: (
+        f"It follows, but might by luck: its size is under {TINY}, round, or a repeat. It counts unless the slips and "
+        f"blanks above it outnumber the “{CORRECT}” and “{FOLLOWS}” answers above it by two or more."
+    ),
+    SLIP: "It is none of these. It does not count.",
+}
 
 
 class Problem(NamedTuple):
@@ -23,15 +36,10 @@ class Problem(NamedTuple):
     questions: Questions
 
 
-Poser = Callable[[Book], list[Problem]]
+Poser = Callable[[Book, str], list[Problem]]  # Draws the problems, each under this sentence.
 
 
-def problem_page(book: Book, title: str, number: int, columns: int, column_width: float) -> Page:
-    sentence = (
-        "The yellow cells hold the answers; their working is listed below."
-        if book.workbook.title.startswith("Key")
-        else _ASK
-    )
+def problem_page(book: Book, title: str, sentence: str, number: int, columns: int, column_width: float) -> Page:
     return book.page(f"Problem {number}", f"{title}: problem {number}", sentence, columns, column_width=column_width)
 
 
@@ -39,13 +47,22 @@ def worksheet(title: str, seed: int, pose: Poser) -> Book:
     book = Book(title)
     sentence = (
         f"Worksheet {seed}. {_ASK} One slip costs one mark: "
-        "a later step counts if it is right for your own earlier answers."
+        "a later step counts if it is right for your own earlier answers. "
+        "After a second slip or blank, a zero, a round number or a copy counts that way only if enough of your "
+        "earlier steps show work. The Marking sheet explains each mark."
     )
     front = book.page("Score", title, sentence, 9, column_width=11)
-    problems = pose(book)
+    problems = pose(book, _ASK)
+    marking = _marking_page(book, len(problems))
     rights, wrongs = [], []
     for page, questions in problems:
-        right, wrong = questions.make_worksheet()
+        ledger = Ledger.of(len(questions.blanks))
+        checks = questions.make_worksheet(ledger.marks)
+        marking.step(page.sheet.name, 1 + len(ledger), numbered=False)
+        cells = counter("cell", [blank.block.address(blank.position) for blank in questions.blanks])
+        marking.table([cells, *map(Column, ("size", "found", "mark"), ledger)])
+        ledger.fill(marking.sheet, checks, DECIMALS)
+        right, wrong = count_of(ledger.marks, theme.RIGHT_MARK), count_of(ledger.marks, theme.WRONG_MARK)
         page.skip_to(page.bottom)
         page.matrix(right, "marks", theme.RESULT, f"out of {len(questions.blanks)}", 0)
         page.summary = f"{len(questions.blanks)} cell{'s' * (len(questions.blanks) > 1)} to fill in"
@@ -65,7 +82,26 @@ def worksheet(title: str, seed: int, pose: Poser) -> Book:
     score = np.sum(every_right)
     front.matrix(score, "score", theme.RESULT.but(size=18), f"out of {sum(blanks)}", 0)
     book.workbook.define("score", score)
+    for sheet in book.workbook.sheets:
+        _protect(sheet)
     return book
+
+
+def _marking_page(book: Book, problems: int) -> Page:
+    sentence = "Each problem's answers in working order, their sizes without a sign, and what each was found to be."
+    # Each problem has its cells' addresses, its ledger and a gap.
+    page = book.page("Marking", "Why each mark was given", sentence, (len(Ledger._fields) + 2) * problems - 1)
+    for finding, meaning in _FINDINGS.items():
+        page.caption(f"{finding}: {meaning}", theme.BODY)
+    return page
+
+
+def _protect(sheet: Sheet) -> None:
+    sheet.protected = True
+    # The legend's swatch looks like a blank, but is not one.
+    sheet.texts = [
+        text._replace(style=text.style.but(role="")) if text.style.role == "input" else text for text in sheet.texts
+    ]
 
 
 def answer_rows(problem: Problem) -> list[tuple[str, str, float]]:
@@ -83,7 +119,7 @@ def answer_rows(problem: Problem) -> list[tuple[str, str, float]]:
 
 def key(title: str, seed: int, pose: Poser) -> Book:
     book = Book(f"Key: {title}", f"The answers to worksheet {seed}, in the same cells, each as a formula.")
-    for problem in pose(book):
+    for problem in pose(book, _ANSWERED):
         page = problem.page
         problem.questions.make_key()
         page.right = page.sheet.extent().right

@@ -1,4 +1,4 @@
-"""Turning a finished sheet into questions: chosen cells are emptied, and the cell beside each one marks it."""
+"""Turning a finished sheet into questions: chosen cells are emptied, and the cell beside each one shows its mark."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
@@ -7,7 +7,6 @@ import numpy as np
 
 from cellgrad.engine import operations
 from cellgrad.engine.expressions import Call, Cell, Expression, Literal, Range, leaves
-from cellgrad.engine.functions import count_of
 from cellgrad.engine.symbols import Constant, Input, Symbol
 from cellgrad.engine.worked import WrittenOut, element
 from cellgrad.sheets import theme
@@ -28,8 +27,21 @@ class Entry(NamedTuple):
     def value(self) -> Any:
         return self.block.symbol.value.item(self.position)
 
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.block.symbol, np.array([self.position]))
 
-def _call(operation: operations.Operation, *operands: Any) -> Call:
+
+class Check(NamedTuple):
+    """What can be asked about the number typed into a blank."""
+
+    typed: Cell
+    reads: list[Cell]  # The cells that its step reads.
+    is_correct: Expression  # Whether it is the answer, worked from the numbers given.
+    follows: Expression | None  # Whether it is right for the learner's earlier answers, if its step reads any.
+
+
+def call(operation: operations.Operation, *operands: Any) -> Call:
     expressions = (Call, Cell, Range, Literal)
     return Call(
         operation, [one if isinstance(one, expressions) else Literal(Constant([one]).value) for one in operands]
@@ -105,10 +117,10 @@ class Questions:
         self._replace(answers, BLANK.but(bold=True, number_format="0." + "0" * self.decimals))
         self._make_room()
 
-    def make_worksheet(self) -> tuple[Symbol, Symbol]:
-        """Returns the counts of right and of wrong answers, which still need cells."""
+    def make_worksheet(self, marks: Symbol) -> list[Check]:
+        """Empty the blanks, and repeat beside each its element of `marks`, which are to be worked from the checks."""
         self._restyle()
-        marks = [self._mark(blank) for blank in self.blanks]
+        checks = [self._check(blank) for blank in self.blanks]
         blanks = {_place(blank.block, blank.position) for blank in self.blanks}
         waiting = [
             (self._entries[address], self._when_answered(address), "") for address in sorted(self._unknown - blanks)
@@ -118,60 +130,52 @@ class Questions:
         self._make_room()
         places = [_place(blank.block, blank.position) for blank in self.blanks]
         self.sheet.formulas += [
-            Formula(row, column + 1, theme.TICK, mark, "") for (row, column), mark in zip(places, marks, strict=True)
+            Formula(row, column + 1, theme.TICK, Cell(marks, np.array([position])), "")
+            for position, (row, column) in enumerate(places)
         ]
         rows, columns = zip(*places, strict=True)
         area = Area(min(rows), min(columns) + 1, max(rows), max(columns) + 1)
         self.sheet.highlights.append((area, "marks"))
-        down, across = np.mgrid[area.top : area.bottom + 1, area.left : area.right + 1].reshape(2, -1)
-        unmarked = Input(np.full(down.size, ""))
-        self.sheet.put(unmarked, down, across, theme.TICK, written=np.zeros(down.size, bool))
-        return count_of(unmarked, theme.RIGHT_MARK), count_of(unmarked, theme.WRONG_MARK)
+        return checks
 
     def _all_numbers(self, address: Address) -> list[Expression]:
         """The condition, if one is needed, that every earlier answer which this cell reads is a number."""
         earlier = [cell for cell in self._references(address) if self._address(cell) in self._unknown]
-        return [_call(operations.EQUAL, _call(operations.COUNT, *earlier), len(earlier))] if earlier else []
+        return [call(operations.EQUAL, call(operations.COUNT, *earlier), len(earlier))] if earlier else []
 
     def _when_answered(self, address: Address) -> Expression:
         """A cell that follows from a blank shows nothing until the blank is filled, and then follows the learner."""
-        value = _call(operations.IF, *self._all_numbers(address), self._entries[address].expression, "")
-        return _call(operations.IF_ERROR, value, "")
+        value = call(operations.IF, *self._all_numbers(address), self._entries[address].expression, "")
+        return call(operations.IF_ERROR, value, "")
 
-    def _mark(self, blank: Entry) -> Expression:
-        """Right if it is the true answer, or follows from the learner's own numbers, in full or as they show."""
-        address, own = _place(blank.block, blank.position), blank.expression
-        assert own is not None
-        typed = Cell(blank.block.symbol, np.array([blank.position]))
+    def _check(self, blank: Entry) -> Check:
+        """A step may read its cells in full, or rounded as they show."""
+        address = _place(blank.block, blank.position)
 
         def from_the_start(cell: Cell) -> Expression:
             earlier = self._entries[self._address(cell)].expression
             return _substituted(earlier, from_the_start) if earlier and self._address(cell) in self._unknown else cell
 
-        def as_shown(cell: Cell) -> Expression:
-            return (
-                _call(operations.ROUND, cell, self.decimals) if self._entries[self._address(cell)].expression else cell
-            )
+        correct, as_shown = self._agrees(blank, from_the_start), self._agrees(blank, self._as_shown)
+        if not (condition := self._all_numbers(address)):
+            return Check(blank.cell, self._references(address), call(operations.EITHER, correct, as_shown), None)
+        follows = call(operations.EITHER, self._agrees(blank, lambda cell: cell), as_shown)
+        return Check(blank.cell, self._references(address), correct, call(operations.BOTH, *condition, follows))
 
-        def near(expected: Expression) -> Expression:
-            gap = _call(operations.ABSOLUTE, _call(operations.SUBTRACT, typed, expected))
-            return _call(operations.AT_MOST, gap, round(0.501 * 10.0**-self.decimals, 12))
+    def _as_shown(self, cell: Cell) -> Expression:
+        return call(operations.ROUND, cell, self.decimals) if self._entries[self._address(cell)].expression else cell
 
-        accepted = [near(_substituted(own, from_the_start))]
-        if condition := self._all_numbers(address):
-            follows = _call(operations.EITHER, near(own), near(_substituted(own, as_shown)))
-            accepted.append(_call(operations.IF_ERROR, _call(operations.BOTH, *condition, follows), False))
-        else:
-            accepted.append(near(_substituted(own, as_shown)))
-        verdict = _call(operations.IF, _call(operations.EITHER, *accepted), theme.RIGHT_MARK, theme.WRONG_MARK)
-        marked = _call(operations.IF, _call(operations.IS_NUMBER, typed), verdict, theme.WRONG_MARK)
-        return _call(operations.IF, _call(operations.IS_BLANK, typed), "", marked)
+    def _agrees(self, blank: Entry, read: Callable[[Cell], Expression]) -> Expression:
+        """Whether the number typed is what the blank's step gives, with its cells read this way."""
+        assert blank.expression is not None
+        gap = call(operations.ABSOLUTE, call(operations.SUBTRACT, blank.cell, _substituted(blank.expression, read)))
+        return call(operations.AT_MOST, gap, round(0.501 * 10.0**-self.decimals, 12))
 
     def _restyle(self) -> None:
         """Only the blanks are for typing in, and what is calculated shows the precision that is asked for."""
         self.sheet.highlights.clear()
         for block in self.sheet.blocks:
-            if block.style.fill == theme.EDITABLE.fill:
+            if block.style.role == "input":
                 block.style = (
                     theme.PARAMETER
                     if block.style.frame == theme.PARAMETER.frame

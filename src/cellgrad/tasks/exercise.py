@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from cellgrad.errors import choose
-from cellgrad.lessons.topics import TOPICS, is_sound
+from cellgrad.lessons.topics import TOPICS, all_differ, is_sound
 from cellgrad.pages.book import Book
 from cellgrad.pages.worksheet import DECIMALS, SHARES, Problem, answer_rows, key, problem_page, worksheet
 from cellgrad.sheets.files import PathLike
@@ -22,23 +22,25 @@ if TYPE_CHECKING:
 MOST_PAIRS = 1000
 
 
-def pose(book: Book, name: str, seed: int, accepted: dict[tuple[int, int], int]) -> list[Problem]:
-    """Draw each problem again and again, until it is sound and shows none of its own answers.
+def pose(book: Book, name: str, seed: int, accepted: dict[tuple[int, int], int], sentence: str = "") -> list[Problem]:
+    """Draw each problem again and again, until it is sound, shows none of its own answers and repeats no answer.
 
     `accepted` remembers which draw served, so that the key goes straight to it.
     """
     topic, problems = TOPICS[name], []
+    answers: list[float] = []
     for number, share in enumerate(SHARES, 1):
         for attempt in counting(accepted.get((seed, number), 0)):
-            page = problem_page(book, topic.title, number, topic.columns, topic.column_width)
+            page = problem_page(book, topic.title, sentence, number, topic.columns, topic.column_width)
             asked = topic.pose(page, np.random.default_rng([seed, number, attempt]))
-            if (
-                is_sound(asked, DECIMALS)
-                and not (questions := Questions(page.sheet, asked, share, DECIMALS)).gives_away_an_answer()
-            ):
-                problems.append(Problem(page, questions))
-                accepted[seed, number] = attempt
-                break
+            if is_sound(asked, DECIMALS):
+                questions = Questions(page.sheet, asked, share, DECIMALS)
+                drawn = [blank.value for blank in questions.blanks]
+                if all_differ(answers + drawn, DECIMALS) and not questions.gives_away_an_answer():
+                    problems.append(Problem(page, questions))
+                    answers += drawn
+                    accepted[seed, number] = attempt
+                    break
             book.discard(page)
     return problems
 
@@ -50,7 +52,11 @@ class Exercises(Result):
         self._accepted: dict[tuple[int, int], int] = {}
 
     def _book(self, make: Callable[..., Book], seed: int) -> Book:
-        return make(TOPICS[self.topic].title, seed, lambda book: pose(book, self.topic, seed, self._accepted))
+        return make(
+            TOPICS[self.topic].title,
+            seed,
+            lambda book, sentence: pose(book, self.topic, seed, self._accepted, sentence),
+        )
 
     @property
     def table(self) -> "pd.DataFrame":
