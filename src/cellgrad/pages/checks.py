@@ -89,7 +89,11 @@ class Checks:
         self._broken = np.where(marks == theme.RIGHT_MARK, 0, numbers.symbol)
 
         for sheet in self._workbook.sheets:
-            if sheet is not page.sheet and (status := self._status(sheet.name, _symbols(sheet.blocks))):
+            if (
+                not sheet.protected
+                and sheet is not page.sheet
+                and (status := self._status(sheet.name, _symbols(sheet.blocks)))
+            ):
                 _announce(sheet, status)
                 for block in sheet.blocks if sheet is not chart_data else ():
                     _gate(block, status)

@@ -17,12 +17,11 @@ from cellgrad.pages.layers import layer_sizes, network_columns, unit_names
 from cellgrad.pages.page import LEFT
 from cellgrad.pages.pictures import draw_picture, pixel_page
 from cellgrad.pages.prediction import draw_weight_sheets, live_layers
+from cellgrad.pages.rules import label_rule
 from cellgrad.pages.tables import Column, counter
 from cellgrad.sheets import theme
 from cellgrad.sheets.addresses import Area
 from cellgrad.sheets.charts import Axis, Chart, Series
-
-__all__ = ["digit_workbook", "draw_picture", "pixel_page"]
 
 _BLANK = "blank page"
 _NO_INK = "no ink"
@@ -75,13 +74,15 @@ def digit_workbook(
     page.heading(3, LEFT, panel, "Draw: type 1 for ink, 0 to rub out")
     sheet.write(5, LEFT, "Ctrl+Enter (LibreOffice: Alt+Enter) fills a selection.", theme.EQUATION, panel)
     draw_picture(sheet, drawn, 7, LEFT, theme.EDITABLE.but(number_format=";;;", shrink=False))
+    sheet.nearest(drawn).label = "the drawing"
     page.heading(3, middle, panel, "What the network sees")
     sheet.write(5, middle, "Start from", theme.NAME.but(size=11), panel // 3)
-    sheet.write(5, middle + panel // 3, choice, theme.EDITABLE, panel - panel // 3)
+    sheet.write(5, middle + panel // 3, choice, theme.EDITABLE, panel - panel // 3, label="Start from")
+    book.checks.rules.append(label_rule(sheet.nearest(choice), position > 0))
     sheet.choices.append((Area(5, middle + panel // 3, 5, middle + panel // 3), choices))
     draw_picture(sheet, seen, 7, middle)
     page.heading(3, right, side, "What it answers")
-    sheet.write(7, right, answer, theme.VERDICT.but(size=54, wrap=False, shrink=True), 10, 6)
+    sheet.write(7, right, answer, theme.ANSWER.but(size=54), 10, 6, instead="cause")
     beside_answer = np.where(has_ink, probability, "Draw a digit, or pick an image.")
     sheet.write(7, right + 11, beside_answer, theme.CAPTION.but(size=14), side - 11, 6)
     bars = Series("probability", Input(names[-1]), heights, theme.GREEN)
@@ -122,7 +123,7 @@ def digit_workbook(
     )
     # A table takes the format of cells that may hold words from the first of them, here often a tiny probability.
     block = sheet.nearest(outputs)
-    block.style = block.style.but(number_format="0.000")
+    block.style, block.instead = block.style.but(number_format="0.000"), "cause"
     draw_weight_sheets(book, layers, names)
     columns = [
         Column("image", choices, theme.FIXED),

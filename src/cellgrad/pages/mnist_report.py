@@ -9,9 +9,9 @@ from cellgrad.engine.functions import quote, text
 from cellgrad.engine.symbols import Input
 from cellgrad.pages.book import Book
 from cellgrad.pages.confusion import draw_confusion, scores
-from cellgrad.pages.digit import draw_picture, pixel_page
 from cellgrad.pages.history import history_charts
 from cellgrad.pages.page import LEFT
+from cellgrad.pages.pictures import draw_picture, pixel_page
 from cellgrad.pages.tables import Column, counter
 from cellgrad.sheets import theme
 from cellgrad.sheets.charts import Axis, Chart, Series

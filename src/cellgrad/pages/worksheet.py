@@ -122,6 +122,7 @@ def key(title: str, seed: int, pose: Poser) -> Book:
     for problem in pose(book, _ANSWERED):
         page = problem.page
         problem.questions.make_key()
+        page.sheet.protected = True  # Its working is fixed text, which an edit would leave behind.
         page.right = page.sheet.extent().right
         page.skip_to(page.bottom)
         page.step("The working", numbered=False)
