@@ -2,25 +2,41 @@
 
 import os
 import shutil
+from importlib.util import find_spec
 
 import pytest
 
 import cellgrad
+from cellgrad.sheets import recalculation
 
 PROGRAMS = {"libreoffice": "soffice", "validator": "ooxml-validator"}
+
+
+def _go_without(cause):
+    if os.environ.get("CELLGRAD_REQUIRE_TOOLS"):
+        pytest.fail(cause)
+    pytest.skip(cause)
+
+
+def _go_without_ironcalc(*_):
+    _go_without("IronCalc is not installed")
 
 
 def pytest_configure(config):
     for marker, program in PROGRAMS.items():
         config.addinivalue_line("markers", f"{marker}: needs {program} on PATH")
+    config.addinivalue_line("markers", "ironcalc: needs IronCalc in another process")
+    if not find_spec("ironcalc"):
+        # It is the default engine, so a test runs until it first asks for it, and needs no mark.
+        recalculation.ENGINES["ironcalc"] = _go_without_ironcalc
 
 
 def pytest_runtest_setup(item):
     for marker, program in PROGRAMS.items():
         if item.get_closest_marker(marker) and not shutil.which(program):
-            if os.environ.get("CELLGRAD_REQUIRE_TOOLS"):
-                pytest.fail(f"{program} is not on PATH")
-            pytest.skip(f"{program} is not on PATH")
+            _go_without(f"{program} is not on PATH")
+    if item.get_closest_marker("ironcalc") and not find_spec("ironcalc"):
+        _go_without_ironcalc()
 
 
 @pytest.fixture(scope="session")

@@ -113,6 +113,30 @@ def test_an_engine_that_panics_crashes_or_hangs_is_a_refusal(tmp_path, monkeypat
     assert len(str(refusal.value).splitlines()) <= 2
 
 
+def test_the_time_limit_does_not_wait_on_a_pipe(tmp_path, monkeypatch):
+    """On Windows, `communicate` writes its input before it starts to count."""
+    communicate, sent = subprocess.Popen.communicate, []
+
+    def watched(process, input=None, timeout=None):
+        sent.append((input, timeout))
+        return communicate(process, input, timeout)
+
+    monkeypatch.setattr(subprocess.Popen, "communicate", watched)
+    assert recalculate(save(tmp_path / "one.xlsx", Only=[["=1"]])).value("Only", 1, 1) == 1
+    assert sent == [(None, recalculation.MAX_SECONDS_PER_FILE)]
+
+
+@pytest.mark.libreoffice
+def test_without_ironcalc_the_other_engine_is_named_and_works(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ironcalc", None)
+    monkeypatch.setitem(recalculation.ENGINES, "ironcalc", recalculation._ironcalc)
+    path = save(tmp_path / "one.xlsx", Only=[["=1"]])
+    with pytest.raises(InputError, match="--engine libreoffice"):
+        recalculate(path)
+    assert recalculate(path, "libreoffice").value("Only", 1, 1) == 1
+
+
+@pytest.mark.ironcalc
 def test_ironcalc_needs_no_slow_import(tmp_path):
     program = (
         "import sys; from cellgrad.tasks.verify import verify; str(verify(sys.argv[1])); "

@@ -68,13 +68,13 @@ def recalculate_all(paths: Sequence[Path], engine: str = "ironcalc") -> Iterator
 
 
 @contextmanager
-def _running(*command: str | Path, **environment: str) -> Iterator["subprocess.Popen[bytes]"]:
+def _running(*command: str | Path, stderr: int, **environment: str) -> Iterator["subprocess.Popen[bytes]"]:
     """Start a program, and leave neither it nor its children behind."""
     with subprocess.Popen(
         command,
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
+        stderr=stderr,
         env=os.environ | environment,
         start_new_session=True,
     ) as process:
@@ -114,20 +114,31 @@ _DATE_FUNCTIONS = re.findall(
 
 def _ironcalc(paths: Sequence[Path], folder: Path) -> Iterator[Recalculated]:
     """IronCalc gets a process of its own: it may abort, it prints, and meanwhile we read the file."""
-    reply, copy = folder / "values", folder / "copy.xlsx"
+    try:
+        import ironcalc  # noqa: F401
+    except ImportError:
+        raise InputError(
+            "IronCalc is not installed; it has no build for some systems.\n"
+            "Install LibreOffice and use --engine libreoffice."
+        ) from None
+    request, reply, copy = folder / "cells", folder / "values", folder / "copy.xlsx"
     program = f"from {__name__} import _serve_ironcalc; _serve_ironcalc()"
-    start = partial(_running, sys.executable, "-P", "-c", program, PYTHONPATH=os.pathsep.join(sys.path))
+    start = partial(
+        _running, sys.executable, "-P", "-c", program, stderr=subprocess.PIPE, PYTHONPATH=os.pathsep.join(sys.path)
+    )
     for path in paths:
         with ExitStack() as stack:
-            process = stack.enter_context(start(path, reply))
+            process = stack.enter_context(start(path, request, reply))
             workbook = read_workbook(path)
             if any(sheet.unusual for sheet in workbook.sheets):
                 stack.close()
                 _copy(path, workbook, copy, _respeller(workbook))
-                process = stack.enter_context(start(copy, reply))
+                process = stack.enter_context(start(copy, request, reply))
             doubts = unreliable(workbook, _ironcalc_limits(workbook))
-            request = [(sheet.name, bytes(sheet.rows), bytes(sheet.columns)) for sheet in workbook.sheets]
-            _, complaint = process.communicate(marshal.dumps(request), MAX_SECONDS_PER_FILE)
+            cells = [(sheet.name, bytes(sheet.rows), bytes(sheet.columns)) for sheet in workbook.sheets]
+            # Not through standard input: on Windows, no time limit covers writing to a process that is not reading.
+            request.write_bytes(marshal.dumps(cells))
+            _, complaint = process.communicate(timeout=MAX_SECONDS_PER_FILE)
         if process.returncode:
             cause = (complaint.decode(errors="replace").strip().splitlines() or ["it crashed"])[-1]
             raise InputError(f"IronCalc cannot recalculate {path}: {cause[:150]}.\nTry --engine libreoffice.")
@@ -144,13 +155,14 @@ def _serve_ironcalc() -> None:
     """The other process: calculate the workbook, then write the values of the cells asked for."""
     import ironcalc
 
-    path, reply = sys.argv[1:]
+    path, request, reply = sys.argv[1:]
     try:
         model = ironcalc.load_from_xlsx(path)
         model.evaluate()
         names = [sheet["name"] for sheet in model.get_worksheets_properties()]
         results = []
-        for name, *places in marshal.loads(sys.stdin.buffer.read()):
+        sys.stdin.buffer.read()  # The caller closes it once the request is written.
+        for name, *places in marshal.loads(Path(request).read_bytes()):
             sheet, (rows, columns) = names.index(name), (array("i", place) for place in places)
             values = list(map(model.get_cell_value, repeat(sheet), rows, columns))
             errors = [
@@ -257,7 +269,9 @@ def _libreoffice(paths: Sequence[Path], folder: Path) -> Iterator[Recalculated]:
         # A copy without stored values leaves none to echo, whatever a version makes of the settings.
         _copy(path, workbook, copy, partial(_STORED_VALUE.sub, rb"\1"))
     options = (f"-env:UserInstallation={profile.as_uri()}", "--headless", "--norestore")
-    with _running(soffice, *options, "--convert-to", "xlsx", "--outdir", output, *copies) as process:
+    conversion: tuple[str | Path, ...] = ("--convert-to", "xlsx", "--outdir", output, *copies)
+    # No pipe: on Windows, closing one would wait for soffice's own child, however long past the time limit.
+    with _running(soffice, *options, *conversion, stderr=subprocess.DEVNULL) as process:
         process.communicate(timeout=MAX_SECONDS_PER_FILE * len(paths))
     for path, workbook, copy in zip(paths, workbooks, copies, strict=True):
         if not (output / copy.name).exists():
