@@ -24,7 +24,11 @@ def __getattr__(name: str) -> Any:
     """Import a command when it is first used, so that `--help` never waits for NumPy."""
     if name not in __all__:
         raise AttributeError(f"module 'cellgrad' has no attribute {name!r}")
-    return getattr(import_module(f"cellgrad.tasks.{name}"), name)
+    from cellgrad.tasks.arguments import checked
+
+    command = globals()[name] = checked(getattr(import_module(f"cellgrad.tasks.{name}"), name))
+    command.__module__ = __name__  # Where pickle, and so multiprocessing, will look for it.
+    return command
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,8 @@
 """The one error that users are meant to see, and the checks that most often raise it."""
 
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TypeVar
 
 Choice = TypeVar("Choice")
@@ -8,6 +10,19 @@ Choice = TypeVar("Choice")
 
 class InputError(ValueError):
     """Bad input. The message, one or two lines, names the cause and the mend."""
+
+
+def as_path(given: str | os.PathLike[str]) -> Path:
+    """The path that a user means: `~` is the home folder, and `~draft.xlsx` is a name like any other."""
+    path = Path(os.fsdecode(given))
+    try:
+        if b"\0" in os.fsencode(path):
+            raise ValueError("a null character")
+    except ValueError:
+        raise InputError(f"The path {str(path)!r} holds a character that no file name can. Check it.") from None
+    if os.name == "nt" and path.parts[:1] != ("~",):
+        return path  # There, Python takes ~name for a home folder without asking whether there is such a user.
+    return Path(os.path.expanduser(path))  # noqa: PTH111  # Path's own method raises if there is no such user.
 
 
 def choose(kind: str, name: str, known: Mapping[str, Choice]) -> Choice:

@@ -6,6 +6,7 @@ import struct
 import subprocess
 import sys
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -227,6 +228,28 @@ def test_offline_the_error_says_how_to_supply_the_files(monkeypatch):
         message = refusal()
     assert "--data DIR" in message
     assert all(f"{name}.gz" in message for name in NAMES)
+
+
+def test_a_silent_mirror_is_given_up_for_the_next(serve, monkeypatch):
+    serve("good")
+    monkeypatch.setattr(mnist, "MAX_SILENT_SECONDS", 0.3)
+    with socket.create_server(("127.0.0.1", 0)) as silent:  # It takes the connection, and never answers.
+        monkeypatch.setattr(mnist, "MIRRORS", [f"http://127.0.0.1:{silent.getsockname()[1]}/", *mnist.MIRRORS])
+        start = time.monotonic()
+        assert_is_the_set(load_images())
+    assert time.monotonic() - start < 20
+
+
+def test_the_download_needs_no_standard_error(serve, monkeypatch):
+    serve("good")
+    monkeypatch.setattr(sys, "stderr", None)
+    assert_is_the_set(load_images())
+
+
+def test_a_cache_that_is_a_loop_of_links_is_named(serve, cache):
+    serve("good")
+    cache.parent.symlink_to(cache.parent)
+    assert "Set CELLGRAD_CACHE" in refusal()
 
 
 def test_a_cache_that_cannot_be_written_is_not_blamed_on_the_network(serve, cache):

@@ -1,10 +1,12 @@
 import errno
+import re
+import shutil
 import zipfile
 
 import numpy as np
 import openpyxl
 import pytest
-from support import all_cells, assert_proved, rewritten, typed_into
+from support import ROOT, all_cells, assert_proved, rewritten, typed_into
 
 from cellgrad import InputError
 from cellgrad.engine.functions import text
@@ -136,6 +138,44 @@ def test_a_failed_write_leaves_only_the_old_file(tmp_path, monkeypatch, failure,
         save(column_of([2.0]), path)
     assert list(tmp_path.iterdir()) == [path]
     assert path.read_bytes() == before
+
+
+def test_a_workbook_from_the_first_release_verifies_and_counts_as_untouched(tmp_path):
+    path = shutil.copy(ROOT / "tests/fixtures/written-by-0.1.0.xlsx", tmp_path / "old.xlsx")
+    assert_proved(path)
+    assert set(all_cells(save(column_of([1.0]), path))) == {("S", 1, 1), ("S", 1, 2)}
+
+
+def test_excel_is_given_no_cause_for_green_triangles_or_a_save_prompt(built):
+    with zipfile.ZipFile(built / "NN.xlsx") as archive:
+        calculation = re.search(r"<calcPr [^>]*>", archive.read("xl/workbook.xml").decode())[0]
+        sheets = [archive.read(name).decode() for name in archive.namelist() if name.startswith("xl/worksheets/sheet")]
+    assert 'calcId="191029"' in calculation
+    assert 'fullCalcOnLoad="1"' not in calculation
+    assert any("<drawing" in xml for xml in sheets)
+    for xml in sheets:
+        extent = re.search(r'<dimension ref="(.*?)"', xml)[1]
+        assert f'<ignoredError sqref="{extent}" formula="1" formulaRange="1" numberStoredAsText="1"' in xml
+        assert re.search(r"<pageSetup [^>]*><ignoredErrors>.*</ignoredErrors>(<drawing|</worksheet>)", xml)
+
+
+def test_only_a_part_that_needs_zip64_has_it(tmp_path, monkeypatch):
+    def with_zip64(path):
+        """Told by the version in each part's own header, which is all that a forced ZIP64 is sure to change."""
+        content = path.read_bytes()
+        with zipfile.ZipFile(path) as archive:
+            return [part.filename for part in archive.infolist() if content[part.header_offset + 4] >= 45]
+
+    workbook = column_of(np.arange(3000))
+    workbook.add_sheet("Small").write(1, 1, "small", theme.BODY)
+    plain = save(workbook, tmp_path / "plain.xlsx")
+    assert with_zip64(plain) == []
+    with monkeypatch.context() as patch:
+        patch.setattr(zipfile, "ZIP64_LIMIT", 100_000)
+        huge = save(workbook, tmp_path / "huge.xlsx")
+    assert with_zip64(huge) == ["xl/worksheets/sheet1.xml"]
+    assert all_cells(huge) == all_cells(plain)
+    assert sorted(tmp_path.iterdir()) == [huge, plain]
 
 
 def test_bad_destinations_get_plain_messages(tmp_path):

@@ -196,13 +196,23 @@ class Cells:
         labels = [None if cell == _NOT_AVAILABLE else spell(cell) for cell in distinct]
         return np.array([*labels, None], dtype=object)[codes]
 
+    @property
+    def _is_unnamed(self) -> bool:
+        return not self.named or bool(re.fullmatch(r"Unnamed: \d+(\.\d+)?", self.name))
+
+    @cached_property
+    def is_index(self) -> bool:
+        """Whether this is what pandas or R writes beside the data to tell the rows apart."""
+        is_named_so = re.fullmatch(r"index|level_\d+|rownames", self.key)
+        return self._is_unnamed or bool(is_named_so and self._whole_numbers())
+
     def why_not_a_feature(self) -> str | None:
         """The reason, if there is one, not to learn from this column unless it is asked for by name."""
         present = self.values[~pd.isna(self.values)]
         if not len(present):
             return "empty"
         whole = self.holds_numbers and self._whole_numbers()
-        if not self.named or re.fullmatch(r"Unnamed: \d+(\.\d+)?", self.name):
+        if self._is_unnamed:
             return "row numbers" if whole else "no name in the header"
         words = re.findall(r"#|[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name).lower()) or [""]
         if {words[0], words[-1]} & _IDENTIFIER_WORDS and (whole or not self.holds_numbers):

@@ -1,7 +1,7 @@
 """A user's table as features and a target: which columns, which task, and what becomes of gaps."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -48,10 +48,10 @@ class Dataset:
 
 def read_dataset(
     source: Source,
-    target: str,
-    features: Sequence[str] | None = None,
+    target: Hashable,
+    features: str | Iterable[Hashable] | None = None,
     *,
-    sheet: str | None = None,
+    sheet: str | int | None = None,
     missing: Missing = "refuse",
     task: Task | None = None,
     decimal: Literal[".", ","] | None = None,
@@ -60,12 +60,12 @@ def read_dataset(
     """Read a table to learn `target` from. Without `features`, every column but identifiers is used."""
     _check_options(missing, decimal, task)
     table = read_table(source, [str(target)], sheet=sheet, decimal=decimal, encoding=encoding)
-    answer = _find(table, target)
+    answer = _find(table, target, "--target")
     left_out: dict[str, str] = {}
     if features is None:
         chosen, left_out = _choose_features(_others(table, [answer]))
     else:
-        chosen = [_find(table, name) for name in ([features] if isinstance(features, str) else features)]
+        chosen = [_find(table, name, "--features") for name in _as_list(features)]
     if not chosen:
         reasons = _listed([f"{name!r}: {reason}" for name, reason in left_out.items()])
         raise InputError(
@@ -88,10 +88,10 @@ def read_dataset(
 
 def read_points(
     source: Source,
-    x: str | None = None,
-    y: str | None = None,
+    x: Hashable | None = None,
+    y: Hashable | None = None,
     *,
-    sheet: str | None = None,
+    sheet: str | int | None = None,
     missing: Missing = "refuse",
     decimal: Literal[".", ","] | None = None,
     encoding: str | None = None,
@@ -100,7 +100,7 @@ def read_points(
     _check_options(missing, decimal)
     expected = [str(name) for name in (x, y) if name is not None] or ["x", "y"]
     table = read_table(source, expected, sheet=sheet, decimal=decimal, encoding=encoding)
-    pair = [None if name is None else _find(table, name) for name in (x, y)]
+    pair = [None if name is None else _find(table, name, option) for name, option in ((x, "--x"), (y, "--y"))]
     for axis, name in enumerate("xy"):
         if pair[axis] is None and any(cells.key == name for cells in _others(table, pair)):
             pair[axis] = _find(table, name)
@@ -121,24 +121,28 @@ def read_rows(
     source: Source,
     count: int,
     *,
-    sheet: str | None = None,
+    sheet: str | int | None = None,
     decimal: Literal[".", ","] | None = None,
     encoding: str | None = None,
-    features: Sequence[str] | None = None,
+    features: str | Iterable[Hashable] | None = None,
 ) -> tuple[Column, ...]:
     """Read `count` columns of numbers for a trained model: those named, or the only ones that can be its inputs."""
     _check_options("refuse", decimal)
     if isinstance(source, pd.DataFrame):  # Such as get_dummies makes.
         source = source.astype(dict.fromkeys(source.select_dtypes(bool), float))
-    table = read_table(source, [str(name) for name in features or ()], sheet=sheet, decimal=decimal, encoding=encoding)
-    used = [_find(table, name) for name in features] if features else table
-    if not features and len(used) != count:
-        used = [cells for cells in table if cells.holds_numbers and not cells.why_not_a_feature()]
+    names = _as_list(features)
+    table = read_table(source, list(map(str, names)), sheet=sheet, decimal=decimal, encoding=encoding)
+    used = [_find(table, name, "--features") for name in names] or [cells for cells in table if not cells.is_index]
+    if not names and len(used) != count:
+        used = [cells for cells in used if cells.holds_numbers and not cells.why_not_a_feature()]
     if len(used) != count:
+        indexes = [] if names else [cells for cells in table if cells.is_index]
+        aside = f", not counting the index in {_names(indexes)}" if indexes else ""
         raise InputError(
             f"The model takes {count:,} inputs, "
-            f"but {len(used):,} columns of numbers were {'named' if features else 'found'}. "
-            f"Name them, in the model's order, with --features. The columns are: {_names(table)}."
+            f"but {len(used):,} columns of numbers were {'named' if names else 'found'}{aside}.\n"
+            f"{'Add those that are absent, or name' if len(used) < count else 'Name'} them, in the model's order, "
+            f"with --features. The columns are: {_names(table)}."
         )
     columns = tuple(Column(cells.name, cells.numbers(), None) for cells in used)
     for cells, column in zip(used, columns, strict=True):
@@ -157,6 +161,10 @@ def _check_options(missing: str, decimal: str | None, task: str | None = None) -
             raise InputError(f"{option} must be {' or '.join(map(repr, known))}, not {value!r}.")
 
 
+def _as_list(features: str | Iterable[Hashable] | None) -> list[Hashable]:
+    return [] if features is None else [features] if isinstance(features, str) else list(features)
+
+
 def _others(table: list[Cells], taken: Sequence[Cells | None]) -> list[Cells]:
     return [cells for cells in table if cells not in taken]
 
@@ -169,11 +177,13 @@ def _names(table: list[Cells]) -> str:
     return _listed([quote(cells.name) for cells in table])
 
 
-def _find(table: list[Cells], name: str) -> Cells:
+def _find(table: list[Cells], name: Hashable, option: str = "") -> Cells:
     key = fold(str(name))
     found = [cells for cells in table if cells.key == key]
     if not found:
-        raise InputError(f"There is no column called {name!r}. Choose from: {_names(table)}.")
+        raise InputError(
+            f"{option}{': ' * bool(option)}There is no column called {name!r}. Choose from: {_names(table)}."
+        )
     if len(found) > 1:
         raise InputError(f"{len(found)} columns are called {found[0].name!r}. Give each a name of its own.")
     return found[0]

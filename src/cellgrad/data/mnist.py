@@ -17,10 +17,11 @@ import numpy as np
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from cellgrad.errors import InputError
+from cellgrad.errors import InputError, as_path
 
 MAX_FILE_BYTES = 2**30  # unpacked; the largest file of EMNIST is half of this
 BLOCK_BYTES = 2**20
+MAX_SILENT_SECONDS = 30  # Then the next mirror is tried. Some releases of pooch would wait for ever.
 
 MIRRORS = ("https://ossci-datasets.s3.amazonaws.com/mnist/", "https://storage.googleapis.com/cvdf-datasets/mnist/")
 # MD5 of the unpacked bytes, which stays the same however a copy was compressed. In the order of ImageSet.
@@ -147,7 +148,7 @@ def _read_idx(stream: io.BufferedIOBase, axes: int) -> tuple[NDArray[np.uint8], 
 
 def _cache_folder() -> Path:
     if chosen := os.environ.get("CELLGRAD_CACHE"):
-        return Path(chosen).expanduser() / "mnist"
+        return as_path(chosen) / "mnist"
     return user_cache_path("cellgrad") / "mnist"
 
 
@@ -158,8 +159,10 @@ def _download(path: Path) -> None:
     def download_and_unpack(url: str, temporary: str, _: object) -> None:
         # Unpacked here, pooch checks the published MD5 before keeping the file, and later loads are faster.
         packed = io.BytesIO()
+        on_a_terminal = bool(sys.stderr and sys.stderr.isatty())
+        download = pooch.HTTPDownloader(progressbar=on_a_terminal, chunk_size=2**16, timeout=MAX_SILENT_SECONDS)
         try:
-            pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), chunk_size=2**16)(url, packed, None)
+            download(url, packed, None)
         except OSError as error:  # Nothing here touches the disk, so the network is at fault.
             raise ConnectionError(url) from error
         packed.seek(0)
@@ -176,7 +179,7 @@ def _download(path: Path) -> None:
             cause = "no mirror could deliver it"
         except (ValueError, EOFError, zlib.error, gzip.BadGzipFile):
             cause = "the copy that arrived was damaged"
-        except OSError as error:
+        except (OSError, RuntimeError) as error:  # Before Python 3.13, a loop of links is the second.
             raise InputError(
                 f"Cannot write to the cache {path.parent}. Set CELLGRAD_CACHE to a folder that you can "
                 "write to, or give a folder of MNIST files with --data DIR."

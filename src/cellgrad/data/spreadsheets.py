@@ -16,7 +16,7 @@ MAX_UNPACKED_BYTES = 250_000_000
 Row = list[str | float | None]
 
 
-def read_sheet(content: bytes, file_name: str, sheet: str | None, max_cells: int) -> list[Row]:
+def read_sheet(content: bytes, file_name: str, sheet: str | int | None, max_cells: int) -> list[Row]:
     """Every row from the first, as `tidy` cells."""
     try:
         with warnings.catch_warnings():
@@ -31,7 +31,7 @@ def read_sheet(content: bytes, file_name: str, sheet: str | None, max_cells: int
         ) from error
 
 
-def _read_sheet(content: bytes, file_name: str, sheet: str | None, max_cells: int) -> list[Row]:
+def _read_sheet(content: bytes, file_name: str, sheet: str | int | None, max_cells: int) -> list[Row]:
     with zipfile.ZipFile(io.BytesIO(content)) as package:
         if sum(part.file_size for part in package.infolist()) > MAX_UNPACKED_BYTES:
             raise InputError(
@@ -78,7 +78,7 @@ def _open(content: bytes, *, stored_values: bool) -> dict[str, Any]:
     return sheets
 
 
-def _choose_sheet(sheets: dict[str, Any], file_name: str, wanted: str | None) -> str:
+def _choose_sheet(sheets: dict[str, Any], file_name: str, wanted: str | int | None) -> str:
     if wanted is not None:
         for title in sheets:
             if fold(title) == fold(str(wanted)):

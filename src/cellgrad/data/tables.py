@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from cellgrad.data.columns import UNCALCULATED, Cells, fold, is_number, quote, shown_decimal, spell, tidy
 from cellgrad.data.spreadsheets import Row, read_sheet
-from cellgrad.errors import InputError
+from cellgrad.errors import InputError, as_path
 
 Source = str | os.PathLike[str] | pd.DataFrame
 
@@ -36,7 +36,7 @@ _EXACT: dict[str, Any] = (
 
 
 def read_table(
-    source: Source, expected: Sequence[str], *, sheet: str | None, decimal: str | None, encoding: str | None
+    source: Source, expected: Sequence[str], *, sheet: str | int | None, decimal: str | None, encoding: str | None
 ) -> list[Cells]:
     """The table's columns, without its empty rows. `expected` names help to tell the header from titles."""
     if isinstance(source, pd.DataFrame):
@@ -45,7 +45,7 @@ def read_table(
         return _columns([tidy(name) for name in source.columns], source, 1, decimal, ".")
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"The data must be a path or a pandas DataFrame, not {type(source).__name__}.")
-    path = Path(source)
+    path = as_path(source)
     content = _read_bytes(path)
     if not (content.startswith(b"PK\x03\x04") or path.suffix.lower() in (".xlsx", ".xlsm")):
         if sheet is not None:

@@ -2,18 +2,62 @@
 
 import errno
 import hashlib
+import io
 import os
 import shutil
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import BinaryIO, NamedTuple, TypeAlias
 
-from cellgrad.errors import InputError
+from cellgrad.errors import InputError, as_path
 
 PathLike: TypeAlias = str | os.PathLike[str]
+Destination: TypeAlias = PathLike | BinaryIO
 PROPERTIES = "docProps/core.xml"
+
+
+class _Identity(NamedTuple):
+    """The same under every name of a file. Its number alone may be reused, and on some drives is always 0."""
+
+    device: int
+    number: int
+    size: int
+    changed: int
+
+
+def _identity(file: str | Path | int) -> _Identity | None:
+    try:
+        status = os.stat(file)  # noqa: PTH116  # It may be a descriptor.
+    except OSError:
+        return None
+    return _Identity(status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns)
+
+
+class SourceFile(NamedTuple):
+    """A file that was read. Its place still finds it if it is saved again, and its identity if it is moved."""
+
+    place: str
+    identity: _Identity
+
+
+def source_files(*sources: object) -> tuple[SourceFile, ...]:
+    """Those of the sources that are files, as they stand now. A DataFrame or an array is passed over."""
+    files = [source for source in sources if isinstance(source, SourceFile)]
+    for path in (as_path(source) for source in sources if isinstance(source, str | os.PathLike)):
+        if identity := _identity(path):
+            files.append(SourceFile(os.path.realpath(path), identity))
+    return tuple(files)
+
+
+def _refuse_a_source(name: object, file: Path | int, sources: tuple[object, ...]) -> None:
+    if (identity := _identity(file)) and any(
+        identity in (source.identity, _identity(source.place)) for source in source_files(*sources)
+    ):
+        raise InputError(
+            f"{name} is the file that the data come from, or the model. Write the workbook under another name."
+        )
 
 
 def seal(archive: zipfile.ZipFile) -> str:
@@ -30,9 +74,9 @@ def _is_untouched(path: Path) -> bool:
         return False
 
 
-def check_destination(destination: PathLike, force: bool = False, source: object = None) -> Path:
-    """Refuse, before any work is done, a path that cannot or must not be written. `source` is the data being read."""
-    path = Path(destination).expanduser()
+def check_destination(destination: PathLike, force: bool = False, *sources: object) -> Path:
+    """Refuse, before any work is done, a path that cannot or must not be written. No `force` replaces a source."""
+    path = as_path(destination)
     with _plain_errors(path):
         if path.is_dir():
             raise InputError(f"{path} is a folder. Give a file name that ends in .xlsx.")
@@ -40,8 +84,9 @@ def check_destination(destination: PathLike, force: bool = False, source: object
             raise InputError(f"{path} does not end in .xlsx, so Excel would not open it. Give a name that does.")
         if not path.parent.is_dir():
             raise InputError(f"The folder {path.parent} does not exist. Make it, or write somewhere else.")
-        if isinstance(source, str | os.PathLike) and Path(source).expanduser().resolve() == path.resolve():
-            raise InputError(f"{path} is the file that the data come from. Write the workbook under another name.")
+        with suppress(FileNotFoundError):
+            path.stat()  # A loop of links raises here; `exists` would take it for a free name.
+        _refuse_a_source(path, path, sources)
         if path.exists() and not force:
             if any(path.with_name(lock).exists() for lock in (f"~${path.name}", f".~lock.{path.name}#")):
                 raise InputError(f"{path} is open in Excel or LibreOffice. Close it, or choose another name.")
@@ -53,9 +98,22 @@ def check_destination(destination: PathLike, force: bool = False, source: object
     return path
 
 
+def check_stream(stream: BinaryIO, *sources: object) -> None:
+    try:
+        stream.write(b"")
+    except (TypeError, ValueError, OSError) as error:
+        raise InputError(
+            "path is a stream that is closed, read-only or for text. Give io.BytesIO(), or a file opened with 'wb'."
+        ) from error
+    with suppress(AttributeError, OSError):  # Only a stream with a descriptor can be a file.
+        _refuse_a_source("The stream", stream.fileno(), sources)
+
+
 def make_folder(destination: PathLike) -> Path:
-    path = Path(destination).expanduser()
+    path = as_path(destination)
     with _plain_errors(path):
+        with suppress(FileNotFoundError):
+            path.stat()
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file. Give a folder to write the workbooks in.")
         path.mkdir(parents=True, exist_ok=True)
@@ -63,12 +121,17 @@ def make_folder(destination: PathLike) -> Path:
 
 
 @contextmanager
-def replacing(destination: PathLike, force: bool = False) -> Iterator[IO[bytes]]:
-    """A temporary file that takes the destination's place only once it is complete."""
+def replacing(destination: Destination, force: bool = False) -> Iterator[BinaryIO]:
+    """A temporary file that takes the destination's place, or is copied to the stream, only once it is complete."""
+    if not isinstance(destination, str | os.PathLike):
+        yield (buffer := io.BytesIO())
+        with _plain_errors("to the stream"):
+            destination.write(buffer.getvalue())
+        return
     path = check_destination(destination, force)
-    real = path.resolve()
-    temporary = real.with_name(f".cellgrad-{os.urandom(6).hex()}.tmp")
     with _plain_errors(path):
+        real = Path(os.path.realpath(path))
+        temporary = real.with_name(f".cellgrad-{os.urandom(6).hex()}.tmp")
         try:
             with temporary.open("xb") as stream:
                 yield stream
@@ -81,7 +144,7 @@ def replacing(destination: PathLike, force: bool = False) -> Iterator[IO[bytes]]
 
 
 @contextmanager
-def _plain_errors(path: Path) -> Iterator[None]:
+def _plain_errors(path: Path | str) -> Iterator[None]:
     try:
         yield
     except PermissionError as error:

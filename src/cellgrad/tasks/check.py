@@ -1,7 +1,6 @@
 """`check`: each published number beside the computed one."""
 
 from collections import Counter
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cellgrad.data.published import Claim, claims
@@ -11,8 +10,7 @@ from cellgrad.pages.book import Book
 from cellgrad.pages.claims import as_printed
 from cellgrad.pages.tables import Column, counter, fit_widths
 from cellgrad.sheets import theme
-from cellgrad.sheets.files import PathLike
-from cellgrad.tasks.common import Result, aligned, frame, save
+from cellgrad.tasks.common import WorkbookResult, aligned, frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,7 +44,7 @@ def judge(name: str, claim: Claim, values: list[float]) -> list[Finding]:
     return findings
 
 
-class Check(Result):
+class Check(WorkbookResult):
     def __init__(self, findings: list[Finding]) -> None:
         self.claims = findings
         self.passed = all(finding.status != "differs" for finding in findings)
@@ -72,7 +70,7 @@ class Check(Result):
             ]
         )
 
-    def to_excel(self, path: PathLike, *, force: bool = False) -> Path:
+    def _book(self) -> Book:
         """A record of this check. The live comparisons are in the lesson workbooks."""
         book = Book("Published numbers")
         columns = [counter(field, [getattr(one, field) for one in self.claims]) for field in ("id", "what", "printed")]
@@ -85,7 +83,7 @@ class Check(Result):
             columns,
         )
         fit_widths(sheet, columns)
-        return save(book, path, force)
+        return book
 
 
 def check() -> Check:

@@ -2,17 +2,28 @@
 
 import math
 import numbers
+import os
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO, Self, overload
 
-from cellgrad.errors import InputError, choose
+from cellgrad.errors import InputError, as_path, choose
 from cellgrad.maths.optimizers import OPTIMIZERS, Optimizer
 from cellgrad.pages.book import Book
-from cellgrad.sheets.files import PathLike, check_destination, make_folder
+from cellgrad.sheets.files import (
+    Destination,
+    PathLike,
+    SourceFile,
+    check_destination,
+    check_stream,
+    make_folder,
+    source_files,
+)
+from cellgrad.tasks.arguments import checked
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,10 +89,15 @@ def progress_bar(label: str, total: float) -> Iterator[Callable[[float], object]
         yield lambda done: bar.update(min(done, total - bar.n))
 
 
-def save(book: Book, path: PathLike, force: bool) -> Path:
+@overload
+def save(book: Book, path: PathLike, force: bool) -> Path: ...
+@overload
+def save(book: Book, path: BinaryIO, force: bool) -> BinaryIO: ...
+def save(book: Book, path: Destination, force: bool) -> Path | BinaryIO:
     from cellgrad.sheets import writer  # Commands that only print never pay for importing openpyxl.
 
-    with progress_bar(f"Writing {Path(path).name}", 1) as progress:
+    name = as_path(path).name if isinstance(path, str | os.PathLike) else "the workbook"
+    with progress_bar(f"Writing {name}", 1) as progress:
         return writer.save(book.finish(), path, force, progress)
 
 
@@ -120,6 +136,10 @@ class Result(ABC):
 
     passed = True  # False makes the command exit with status 1.
 
+    def __init_subclass__(cls) -> None:
+        if to_excel := vars(cls).get("to_excel"):
+            cls.to_excel = checked(to_excel)  # type: ignore[attr-defined]
+
     @property
     @abstractmethod
     def table(self) -> "pd.DataFrame": ...
@@ -136,6 +156,41 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return self.table.to_html(max_rows=60, na_rep="", notebook=True)
+
+
+class WorkbookResult(Result):
+    """A result that makes one workbook, and never writes it over a file that it was made from."""
+
+    _sources: tuple[SourceFile, ...] = ()
+
+    @abstractmethod
+    def _book(self) -> Book: ...
+
+    @cached_property
+    def files(self) -> list[Path]:
+        """Those written so far."""
+        return []
+
+    def made_from(self, *sources: object) -> Self:
+        """Remember whichever of the sources are files."""
+        self._sources += source_files(*sources)
+        return self
+
+    @overload
+    def to_excel(self, path: PathLike, *, force: bool = False) -> Path: ...
+    @overload
+    def to_excel(self, path: BinaryIO, *, force: bool = False) -> BinaryIO: ...
+    def to_excel(self, path: Destination, *, force: bool = False) -> Path | BinaryIO:
+        """Write the workbook to a file, or to a binary stream, which is left open."""
+        return self._write(self._book, path, force)
+
+    def _write(self, draw: Callable[[], Book], path: Destination, force: bool) -> Path | BinaryIO:
+        if not isinstance(path, str | os.PathLike):
+            check_stream(path, *self._sources)
+            return save(draw(), path, force)
+        check_destination(path, force, *self._sources)
+        self.files.append(save(draw(), path, force))
+        return self.files[-1]
 
 
 class Files(Result):

@@ -1,20 +1,20 @@
 """`export`: a trained model as a live prediction sheet."""
 
 import os
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from cellgrad.data.keras_file import read_keras
-from cellgrad.errors import InputError, choose
+from cellgrad.errors import InputError, as_path, choose
 from cellgrad.maths.activations import ACTIVATIONS
 from cellgrad.maths.network import Layer, forward
+from cellgrad.pages.book import Book
 from cellgrad.pages.layers import layer_sizes
 from cellgrad.pages.prediction import check_size, prediction_workbook, shortened
 from cellgrad.sheets.files import PathLike, check_destination
-from cellgrad.tasks.common import Result, frame, save
+from cellgrad.tasks.common import WorkbookResult, frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 def _numbers(what: str, values: Any, axes: int) -> Any:
     try:
         array = np.asarray(values, float)
-    except (TypeError, ValueError, RuntimeError) as error:
+    except (TypeError, ValueError, OverflowError, RuntimeError) as error:
         raise InputError(f"{what} cannot be read as an array of numbers: {error}") from error
     if array.ndim < axes or not array.size or not (np.abs(array) <= 1e100).all():
         raise InputError(f"{what} must be finite numbers on {axes} ax{'ei'[axes == 1]}s. Its shape is {array.shape}.")
@@ -35,7 +35,8 @@ def _from_arrays(model: Sequence[Sequence[Any]]) -> list[Layer]:
     for number, given in enumerate(model, 1):
         if not isinstance(given, tuple | list) or len(given) != 3:
             raise InputError(
-                f"Layer {number} must be (kernel, bias, activation), with a kernel of shape (inputs, units)."
+                f"Layer {number} of the model must be (kernel, bias, activation), "
+                "with a kernel of shape (inputs, units)."
             )
         kernel = _numbers(f"The kernel of layer {number}", given[0], 2)
         bias = np.zeros(kernel.shape[1]) if given[1] is None else _numbers(f"The bias of layer {number}", given[1], 1)
@@ -59,7 +60,7 @@ def _from_arrays(model: Sequence[Sequence[Any]]) -> list[Layer]:
     return layers
 
 
-class Export(Result):
+class Export(WorkbookResult):
     """A model and the rows that it predicts."""
 
     def __init__(self, layers: list[Layer], rows: Any, names: Sequence[str], source: str, parameters: int) -> None:
@@ -69,7 +70,6 @@ class Export(Result):
             self.outputs = forward(layers, rows).prediction
         if not np.isfinite(self.outputs).all():
             raise InputError("The model overflows on these rows. Scale them as its training data were scaled.")
-        self.files: list[Path] = []
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -103,18 +103,17 @@ class Export(Result):
             )
         return "\n".join([*lines, *(f"Wrote {path}" for path in self.files)])
 
-    def to_excel(self, path: PathLike, *, force: bool = False) -> Path:
+    def _book(self) -> Book:
         check_size(layer_sizes(self._layers), len(self._rows))
-        self.files.append(save(prediction_workbook(self._layers, self._rows, self._names, self._source), path, force))
-        return self.files[-1]
+        return prediction_workbook(self._layers, self._rows, self._names, self._source)
 
 
 def export(
-    model: PathLike | Sequence[Sequence[Any]],
+    model: PathLike | Iterable[Any],
     data: Any = None,
     *,
-    features: Sequence[str] | None = None,
-    sheet: str | None = None,
+    features: str | Iterable[Hashable] | None = None,
+    sheet: str | int | None = None,
     decimal: Literal[".", ","] | None = None,
     encoding: str | None = None,
     output: PathLike | None = None,
@@ -126,13 +125,13 @@ def export(
     example; without it, the sheet has one row of zeros to type over.
     """
     if output is not None:
-        check_destination(output, force, data)
+        check_destination(output, force, data, model)
     if isinstance(model, str | os.PathLike):
-        read = read_keras(Path(model).expanduser())
+        read = read_keras(as_path(model))
         layers = shortened(_from_arrays([(layer.kernel, layer.bias, layer.activation) for layer in read.layers]))
-        source, parameters = Path(model).name, read.parameters
+        source, parameters = as_path(model).name, read.parameters
     else:
-        model = list(model) if isinstance(model, Iterable) else []
+        model = list(model)
         layers = _from_arrays(model)
         source, parameters = (
             "Your model",
@@ -150,7 +149,7 @@ def export(
         rows = _numbers("The data", data, 2)
         if (rows := rows.reshape(len(rows), -1)).shape[1] != count:
             raise InputError(f"The model takes {count:,} inputs, and each row of the data has {rows.shape[1]:,}.")
-    result = Export(layers, rows, names, source, parameters)
+    result = Export(layers, rows, names, source, parameters).made_from(data, model)
     if output is not None:
         result.to_excel(output, force=force)
     return result

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from cellgrad.data.mnist import load_images
 from cellgrad.data.recipes import RECIPES, Recipe
-from cellgrad.errors import choose
+from cellgrad.errors import as_path, choose
 from cellgrad.pages.mnist_report import comparison_workbook
 from cellgrad.sheets.files import PathLike
 from cellgrad.tasks.common import Result, aligned, check_folder, checked_seed, frame, save_all
@@ -90,7 +90,8 @@ def _changed(recipe: Recipe, hidden: Any, activation: Any, **changes: Any) -> Re
 
 
 def _log(line: str) -> None:
-    print("\r\x1b[K" * sys.stderr.isatty() + line, file=sys.stderr)  # On a terminal, clear the progress bar first.
+    if sys.stderr:  # A program without a console has none.
+        print("\r\x1b[K" * sys.stderr.isatty() + line, file=sys.stderr)  # On a terminal, clear the progress bar first.
 
 
 @overload
@@ -135,7 +136,7 @@ def mnist(  # type: ignore[misc]  # The overloads leave the options to this one 
     seed = checked_seed(seed)
     for recipe in chosen.values():
         checked_setup(recipe)
-    images = load_images(None if data is None else Path(data).expanduser())
+    images = load_images(None if data is None else as_path(data))
     if output is not None:
         check_folder(
             output, [*(file for name in names for file in file_names(name)), *[_COMPARISON] * (len(names) > 1)], force

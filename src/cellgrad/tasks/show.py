@@ -2,16 +2,15 @@
 
 import textwrap
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from cellgrad.engine.worked import WrittenOut, worked_step
 from cellgrad.errors import choose
 from cellgrad.lessons.catalogue import LESSONS, VOLUMES, Volume
+from cellgrad.pages.book import Book
 from cellgrad.pages.page import Page, Told
-from cellgrad.sheets.files import PathLike
 from cellgrad.sheets.layout import Block
-from cellgrad.tasks.common import Result, aligned, frame, save
+from cellgrad.tasks.common import Result, WorkbookResult, aligned, frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +55,7 @@ def _printed(lines: list[Line]) -> Iterator[str]:
         previous = line
 
 
-class Lesson(Result):
+class Lesson(WorkbookResult):
     def __init__(self, name: str, volume: Volume) -> None:
         self.name, self._volume = name, volume
         self.lines: list[Line] = []
@@ -91,9 +90,9 @@ class Lesson(Result):
     def __str__(self) -> str:
         return self._text.strip()
 
-    def to_excel(self, path: PathLike, *, force: bool = False) -> Path:
-        """Write the workbook that holds this lesson."""
-        return save(self._volume.whole(), path, force)
+    def _book(self) -> Book:
+        """The workbook that holds this lesson."""
+        return self._volume.whole()
 
 
 class Lessons(Result):

@@ -1,8 +1,8 @@
 """`train`: a dense network that learns a user's table, in formulas."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, overload
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from cellgrad.errors import InputError
 from cellgrad.maths.activations import ACTIVATIONS
 from cellgrad.maths.network import Network
 from cellgrad.maths.training import Trainer
+from cellgrad.pages.book import Book
 from cellgrad.pages.encoding import Labels
 from cellgrad.pages.history import network_facts
 from cellgrad.pages.training_data import answers, node_names
@@ -17,10 +18,10 @@ from cellgrad.pages.training_run import Plan, TrainingRun
 from cellgrad.pages.training_tables import settle, weight_names
 from cellgrad.pages.training_workbook import training_workbook
 from cellgrad.sheets.charts import sample
-from cellgrad.sheets.files import PathLike, check_destination
+from cellgrad.sheets.files import Destination, PathLike, check_destination
 from cellgrad.tasks import training_plan as planning
 from cellgrad.tasks.common import (
-    Result,
+    WorkbookResult,
     aligned,
     blow_up_message,
     checked_rate,
@@ -29,7 +30,6 @@ from cellgrad.tasks.common import (
     frame,
     number,
     progress_bar,
-    save,
     whole,
     working_rate,
 )
@@ -51,7 +51,7 @@ def _plain(score: Any) -> float | None:
     return None if score is None else float(score.value)
 
 
-class Training(Result):
+class Training(WorkbookResult):
     """A trained network. If the run `diverged`, its scores are None and it has no tables."""
 
     def __init__(self, plan: Plan, record: bool, max_formulas: int) -> None:
@@ -62,7 +62,6 @@ class Training(Result):
         self.diverged_at = trained.blown_up_at()
         self.diverged, self.passed = self.diverged_at is not None, self.diverged_at is None
         self.suggested_rate: float | None = None
-        self.files: list[Path] = []
         measure = "accuracy" if trained.is_classification else "r2"
         self.scores: dict[str, float | None] = dict.fromkeys(
             ("final_loss", "validation_loss", f"train_{measure}", f"validation_{measure}")
@@ -206,8 +205,15 @@ class Training(Result):
             )
         return "\n".join([*lines, *(f"Wrote {path}" for path in self.files)])
 
-    def to_excel(self, path: PathLike, *, force: bool = False, max_formulas: int | None = None) -> Path:
-        check_destination(path, force)
+    @overload
+    def to_excel(self, path: PathLike, *, force: bool = False, max_formulas: int | None = None) -> Path: ...
+    @overload
+    def to_excel(self, path: BinaryIO, *, force: bool = False, max_formulas: int | None = None) -> BinaryIO: ...
+    def to_excel(self, path: Destination, *, force: bool = False, max_formulas: int | None = None) -> Path | BinaryIO:
+        """Write the workbook to a file, or to a binary stream, which is left open."""
+        return self._write(lambda: self._book(max_formulas), path, force)
+
+    def _book(self, max_formulas: int | None = None) -> Book:
         planning.check_workbook(
             self._plan, self._max_formulas if max_formulas is None else whole("max-formulas", max_formulas)
         )
@@ -217,15 +223,14 @@ class Training(Result):
             trained = _run(self._plan, True, max(self.diverged_at - 1, 1))
         elif not trained.record:
             trained = _run(self._plan, True)
-        self.files.append(save(training_workbook(trained, self._opening(), self._ending()), path, force))
-        return self.files[-1]
+        return training_workbook(trained, self._opening(), self._ending())
 
 
 def train(
     data: "Source",
-    target: str,
+    target: Hashable,
     *,
-    features: Sequence[str] | None = None,
+    features: str | Iterable[Hashable] | None = None,
     hidden: int | Sequence[int] = 8,
     activation: str | Sequence[str] = "relu",
     loss: str | None = None,
@@ -241,7 +246,7 @@ def train(
     patience: int | None = None,
     seed: int = 0,
     task: Literal["regression", "classification"] | None = None,
-    sheet: str | None = None,
+    sheet: str | int | None = None,
     missing: Literal["refuse", "drop", "fill"] = "refuse",
     decimal: Literal[".", ","] | None = None,
     encoding: str | None = None,
@@ -298,7 +303,7 @@ def train(
     if output is not None:
         planning.check_workbook(plan, max_formulas)
     planning.check_work(plan)
-    result = Training(plan, output is not None, max_formulas)
+    result = Training(plan, output is not None, max_formulas).made_from(data)
     if output is not None:
         result.to_excel(output, force=force)
     return result

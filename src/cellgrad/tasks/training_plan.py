@@ -32,9 +32,7 @@ def choose_loss(name: str) -> Loss:
 
 
 def hidden_sizes(hidden: int | Sequence[int]) -> tuple[int, ...]:
-    if isinstance(hidden, str):
-        raise InputError(f"hidden is the text {hidden!r}. Give a number, or a list such as [4, 3].")
-    sizes = tuple(hidden) if isinstance(hidden, Sequence | np.ndarray) else (hidden,)
+    sizes = tuple(hidden) if isinstance(hidden, Sequence) else (hidden,)
     if len(sizes) > 20:
         raise InputError(f"--hidden lists {len(sizes)} layers. Give at most 20.")
     return () if sizes == (0,) else tuple(whole("hidden", size, 1, 10_000) for size in sizes)

@@ -2,14 +2,14 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, fields
 from html import escape
 from math import isclose, isfinite
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from cellgrad.errors import InputError, choose
+from cellgrad.errors import InputError, as_path, choose
+from cellgrad.sheets.files import PathLike
 from cellgrad.sheets.recalculation import ENGINES, Recalculated, recalculate_all
 from cellgrad.sheets.stored import ErrorValue, Value, unescaped
 
@@ -156,15 +156,17 @@ class Verification:
             yield f"Not checked: replace the formulas named above, or try --engine {other}."
 
 
-def verify(*paths: str | os.PathLike[str], engine: str = "ironcalc") -> Verification:
+def verify(*paths: PathLike | Iterable[PathLike], engine: str = "ironcalc") -> Verification:
     """Recalculate workbooks with "ironcalc" or "libreoffice" and compare each formula with its stored value.
 
+    Each argument is a path, or a list of them.
     Numbers agree within 1e-9, relative or absolute; text, booleans and errors must be the same.
     """
     engine = choose("engine", engine, {name: name for name in ENGINES})
-    if not paths:
+    groups = ([given] if isinstance(given, str | os.PathLike) else given for given in paths)
+    workbooks = list(dict.fromkeys(as_path(path) for group in groups for path in group))
+    if not workbooks:
         raise InputError("There is nothing to verify. Name at least one .xlsx file.")
-    workbooks = list(dict.fromkeys(map(Path, paths)))
     files, problems = [], []
     for path, result in zip(workbooks, recalculate_all(workbooks, engine), strict=True):
         counts, found = _compare(str(path), result)
