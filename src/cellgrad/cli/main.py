@@ -9,6 +9,7 @@ from typing import NoReturn
 import click
 
 from cellgrad.cli.commands import commands
+from cellgrad.cli.streams import sturdy
 from cellgrad.errors import InputError
 
 
@@ -35,8 +36,7 @@ def main() -> NoReturn:
     for name in {"SIGTERM", "SIGHUP"} & set(vars(signal)):
         if signal.getsignal(getattr(signal, name)) is signal.SIG_DFL:  # Under nohup it is ignored, and stays so.
             signal.signal(getattr(signal, name), signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # Some consoles lack × and λ.
+    sys.stdout, sys.stderr = sturdy(sys.stdout, holds_the_result=True), sturdy(sys.stderr, holds_the_result=False)
     # Importing NumPy and pandas makes many objects and no garbage; sweeping them often only costs time.
     gc.set_threshold(200_000)
     status = run()
