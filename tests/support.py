@@ -1,7 +1,10 @@
 """What the tests share: opening workbooks as a user would, typing into them and recalculating."""
 
 import json
+import shutil
+import subprocess
 import zipfile
+from functools import cache
 from pathlib import Path
 
 import openpyxl
@@ -67,6 +70,21 @@ def recalculated(*paths, engine="ironcalc"):
 def result_after(path, changes, name, engine="ironcalc"):
     (result,) = recalculated(typed_into(path, changes, path.with_name("typed.xlsx")), engine=engine)
     return [result.value(*cell) for cell in named(path, name)]
+
+
+@cache
+def python_with_uno():
+    for python in filter(None, (shutil.which("/usr/bin/python3"), shutil.which("python3"))):
+        if shutil.which("soffice") and not subprocess.run([python, "-c", "import uno"], capture_output=True).returncode:
+            return python
+    return None
+
+
+def edited_in_libreoffice(*jobs):
+    """For each (path, edits), what tests/edits/office.py finds afterwards."""
+    request = json.dumps([{"file": str(path), "edits": edits} for path, edits in jobs])
+    command = [python_with_uno(), ROOT / "tests/edits/office.py"]
+    return json.loads(subprocess.run(command, input=request, stdout=subprocess.PIPE, text=True, check=True).stdout)
 
 
 def all_cells(path, values=False):

@@ -19,6 +19,7 @@ TRAINING = {"hidden": (3, 3), "epochs": 4, "dropout": 0.2, "l1": 0.01, "l2": 0.0
 MAKERS = {
     **{volume.file_name: lambda path, volume=volume: common.save(volume.whole(), path, False) for volume in VOLUMES},
     "descent": lambda path: cellgrad.descent(optimizer="nadam", batch_size=3, epochs=2, output=path),
+    "scaled descent": lambda path: cellgrad.descent(FLOWERS, x="height cm", y="leaf length cm", output=path),
     "classes": lambda path: cellgrad.train(FLOWERS, "species", **TRAINING, output=path),
     "numbers": lambda path: cellgrad.train(FLOWERS, "height cm", optimizer="adagrad", epochs=2, output=path),
     "export": lambda path: cellgrad.export(ROOT / "golden/model.keras", np.ones((2, 6)), output=path),
@@ -26,7 +27,7 @@ MAKERS = {
 PORTABLE = {
     *("ABS", "AND", "AVERAGE", "COUNT", "COUNTIF", "COUNTIFS", "EXACT", "EXP", "FIXED", "IF", "IFERROR", "INDEX"),
     *("ISBLANK", "ISNUMBER", "LN", "MATCH", "MAX", "MIN", "N", "OR", "ROUND", "SIGN", "SQRT", "SUM", "SUMIF"),
-    *("SUMPRODUCT", "SUMSQ", "TANH", "TRUNC"),
+    *("SUMPRODUCT", "SUMSQ", "TANH", "TRUNC", "COUNTA", "ERROR.TYPE", "INTERCEPT", "LOG10", "ROWS", "SLOPE", "STDEVP"),
 }
 
 
@@ -54,9 +55,7 @@ def test_typing_in_every_yellow_cell_gives_the_engines_numbers_for_them(name, en
     yellow = {
         number: blocks[0]
         for number, symbol in enumerate(created)
-        if (blocks := workbook.blocks.get(symbol))
-        and blocks[0].style.fill == theme.EDITABLE.fill
-        and symbol.value.dtype == float
+        if (blocks := workbook.blocks.get(symbol)) and blocks[0].style.role == "input" and symbol.value.dtype == float
     }
     _, changed = laid_out(MAKERS[name], tmp_path / "after.xlsx", monkeypatch, yellow)
     typed = {
@@ -116,7 +115,7 @@ def test_only_plain_functions_are_used():
 
 @pytest.mark.validator
 def test_the_open_xml_sdk_finds_no_fault(tmp_path):
-    for name in ("descent", "numbers", "export"):
+    for name in ("descent", "scaled descent", "numbers", "export"):
         MAKERS[name](tmp_path / f"{name}.xlsx")
     for path in [*every_kind_of_file(), *tmp_path.iterdir()]:
         report = json.loads(subprocess.run(["ooxml-validator", path], capture_output=True, check=False).stdout)

@@ -148,8 +148,9 @@ def test_the_prediction_sheet_takes_the_datas_own_units_and_labels(tmp_path, tar
     }
     typed = {places[name]: row[name] for name in result.features}
     assert result_after(result.files[0], typed, "prediction") == close([result.predictions["predicted"][7]])
-    for slip in ({places["soil"]: "peat"}, {places["leaf length cm"]: None}, {places["leaf length cm"]: "long"}):
-        assert result_after(result.files[0], typed | slip, "prediction") == ["Mend the cells marked ✗"]
+    slips = [("soil", "peat", "unknown label"), *(("leaf length cm", slip, "not a number") for slip in (None, "long"))]
+    for name, slip, cause in slips:
+        assert result_after(result.files[0], typed | {places[name]: slip}, "prediction") == [cause]
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -29,7 +29,7 @@ def draw(book: Book) -> None:
         outcome(book, fit),
         "type 0.02 in J1. A sum of two deltas doubles the step, so it overshoots sooner.",
     )
-    draw_charts(page, fit)
+    draw_charts(book, page, fit)
 
     named, columns, ours = fit.run.having("line")[0][0], line_columns(fit), {}
     for batch in range(2):

@@ -26,7 +26,7 @@ def draw(book: Book) -> None:
         fit,
     )
     draw_notes(book, page, STEPS, outcome(book, fit), "type 0.001 in J1, then 0.03. Which gets closer in two passes?")
-    draw_charts(page, fit)
+    draw_charts(book, page, fit)
     named = fit.run.having("line")[0][0]
     first_row = np.concatenate([named["estimates"][0], named["errors"][0]])
     Comparison(book, page, page.bottom + 1, 2, fit_inputs(fit)).listed(

@@ -73,9 +73,14 @@ class Book:
 
     def finish(self) -> Workbook:
         chart_data = self._draw_chart_data()
-        if self.checks.gather():
-            sentence = "These formulas watch the inputs. While one fails, its words replace the results behind it."
-            self.checks.draw(self.table_sheet("Checks", "Checks on the inputs", sentence), chart_data)
+        sentence = "These formulas watch the inputs. While one fails, its words replace the results behind it."
+        page = self.table_sheet("Checks", "Checks on the inputs", sentence) if self.checks.watched() else None
+        self._draw_contents()
+        if page:  # Last, since the rules depend on which cells are empty.
+            self.checks.draw(page, chart_data)
+        return self.workbook
+
+    def _draw_contents(self) -> None:
         front, *others = self.pages
         if others:
             front.skip_to(front.bottom)
@@ -90,7 +95,6 @@ class Book:
         if self._credit:
             front.skip_to(front.bottom + 1)
             front.caption(self._credit, theme.EQUATION.but(wrap=True))
-        return self.workbook
 
     def _draw_chart_data(self) -> Sheet | None:
         """Give cells to whatever a chart plots that has none yet."""

@@ -6,6 +6,7 @@ format hides their numbers.
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -56,30 +57,31 @@ class Checks:
     def by_row(self, inputs: Block, check: Block) -> None:
         """For a table of separate cases, which may grow. Each row's results follow its own cell of `check`."""
         self._by_row.add(inputs.symbol)
-        check.instead = "cause"
+        check.instead, check.sheet.fills_down = "cause", True
         is_broken = f'${check.address(0)}<>"{theme.RIGHT_MARK}"'
-        check.sheet.conditions += [_bad_cells(inputs), *_masks(check.sheet.blocks, is_broken)]
+        check.sheet.conditions += [*_bad_cells(inputs), *_masks(check.sheet.blocks, is_broken)]
 
-    def gather(self) -> bool:
-        """Add the rules for every block of inputs. Returns whether there are any."""
-        sheets = [sheet for sheet in self._workbook.sheets if not sheet.protected]
-        read = inputs_behind(block.symbol for sheet in sheets for block in sheet.blocks if _is_calculated(block))
-        for sheet in sheets:
-            for block in sheet.blocks:
-                block.instead = _instead(block)
-            held = [
-                block
-                for block in sheet.blocks
-                if not _is_calculated(block)
-                and block.symbol not in self._by_row
-                and (block.style.role == "input" or (block.symbol in read and block.symbol.size > 1))
-            ]
+    def watched(self) -> list[Block]:
+        """The blocks of inputs: those for typing in, and fixed ones that formulas read."""
+        blocks = [block for sheet in self._workbook.sheets if not sheet.protected for block in sheet.blocks]
+        read = inputs_behind(block.symbol for block in blocks if _is_calculated(block))
+        return [
+            block
+            for block in blocks
+            if not _is_calculated(block)
+            and block.symbol not in self._by_row
+            and (block.style.role == "input" or (block.symbol in read and block.symbol.size > 1))
+        ]
+
+    def _gather(self) -> None:
+        for sheet, blocks in groupby(self.watched(), lambda block: block.sheet):
+            held = list(blocks)
             self.rules += [*(rule for block in held for rule in value_rules(block)), *shape_rules(sheet, held)]
-            sheet.conditions += [_bad_cells(block) for block in held if block.style.role == "input"]
-        return bool(self.rules)
+            sheet.conditions += [one for block in held if block.style.role == "input" for one in _bad_cells(block)]
 
     def draw(self, page: Page, chart_data: Sheet | None) -> None:
         """Test the rules on this page, and gate the other sheets by them."""
+        self._gather()
         self.rules.sort(key=lambda rule: rule.rank)
         count = len(self.rules)
         self._causes = Input([rule.cause for rule in self.rules])
@@ -145,7 +147,7 @@ class Checks:
             if status := self._status(f"{sheet.name}: {chart.title or 'a chart'}", live):
                 for found in filter(None, (find_cells(symbol, sheet) for symbol in live)):
                     if (block := sheet.nearest(found.symbol)).sheet is chart_data and _is_calculated(block):
-                        block.gate = Gate(status.cause, "")
+                        block.gate = Gate(status.cause, "–" if chart.kind == "diagram" else "")
 
 
 def _symbols(blocks: Sequence[Block]) -> list[Symbol]:
@@ -162,10 +164,11 @@ def _largest(numbers: Sequence[Traced]) -> Traced:
 
 
 def _gate(block: Block, status: Status) -> None:
-    if block.instead == "message":
+    instead = _instead(block)
+    if instead == "message":
         block.gate = Gate(status.cause, status.message, f"{theme.WRONG_MARK} ", _ERROR)
-    elif block.instead in ("cause", "dash"):
-        block.gate = Gate(status.cause, status.cause if block.instead == "cause" else "–")
+    elif instead:
+        block.gate = Gate(status.cause, status.cause if instead == "cause" else "–")
 
 
 def _announce(sheet: Sheet, status: Status) -> None:
@@ -185,22 +188,22 @@ def _masks(blocks: Sequence[Block], is_broken: str) -> list[Condition]:
     for block in filter(_is_calculated, blocks):
         if block.written is None or block.written.any():
             area = block.area(slice(None) if block.written is None else np.flatnonzero(block.written))
-            is_result = block.style.role in ("result", "verdict") or block.instead == "cause"
-            (results if is_result else workings).append(area)
-    is_broken_number = f"AND({is_broken},NOT(ISTEXT({{cell}})))"
-    return [Condition(results, is_broken, "no result"), Condition(workings, is_broken_number, "hidden")]
+            if block.style.role in ("result", "verdict") or block.instead == "cause":
+                results.append(area)
+            elif block.symbol.value.dtype != object:
+                workings.append(area)
+    return [Condition(results, is_broken, "no result"), Condition(workings, is_broken, "hidden")]
 
 
-def _bad_cells(block: Block) -> Condition:
+def _bad_cells(block: Block) -> list[Condition]:
     """Shades the very cells that break a rule, since the message names only their block."""
-    symbol, sheet, area = block.symbol, block.sheet, block.area()
-    areas = [area]
-    if (area.bottom - area.top + 1) * (area.right - area.left + 1) > symbol.size:
-        areas = [block.area(np.array([position])) for position in range(symbol.size)]
-    if options := [options for place, options in sheet.choices if place == area]:
-        return Condition(areas, "SUMPRODUCT(--EXACT({cell},{options}))=0", "bad cell", options[0])
+    symbol, area = block.symbol, block.area()
+    if options := [options for place, options in block.sheet.choices if place == area]:
+        return [Condition([area], "SUMPRODUCT(--EXACT({cell},{options}))=0", "bad cell", options[0])]
     faults = ["NOT(ISNUMBER({cell}))" if symbol.value.dtype.kind == "f" else "ISTEXT({cell})"]
     if isinstance(symbol, Limited):
         low, high, below, not_zero = symbol.limits
         faults += [f"{{cell}}<{low:G}", f"{{cell}}>{'=' * below}{high:G}", *["{cell}=0"] * not_zero]
-    return Condition(areas, f"OR({','.join(faults)})", "bad cell")
+    # LibreOffice loses track of {cell} when it saves a condition that has several areas.
+    runs = np.split(np.arange(symbol.size), np.flatnonzero(np.diff(block.rows) > 1) + 1)
+    return [Condition([block.area(run)], f"OR({','.join(faults)})", "bad cell") for run in runs]

@@ -35,23 +35,26 @@ def error_chart(fit: LineFit) -> Chart:
     return Chart("The error that each update saw", [series], counting("update", len(fit.lines)))
 
 
+def ends_of(x: Symbol) -> Traced:
+    return np.stack([np.min(x), np.max(x)])
+
+
 def fit_chart(
     x: Symbol, y: Symbol, lines: Mapping[str, tuple[Traced, str]], x_name: str = "x", y_name: str = "y"
 ) -> Chart:
-    """The data, or a sample with its extremes, and each (a, b) in its colour. The first is solid, the rest dashed."""
+    """The data, or a sample with its extremes, and lines: each its heights at the ends of x, and a colour."""
     extremes = [find(data.value) for data in (x, y) for find in (np.argmin, np.argmax)]
     rows = np.union1d(sample(len(x)), extremes)
     series = [Series("data", x[rows], y[rows], theme.ORANGE, line=0, marker=7 if len(rows) < 50 else 4)]
-    for name, (line, colour) in lines.items():
+    for name, (heights, colour) in lines.items():
         is_first = len(series) == 1
-        series.append(Series(name, *_in_view(line, x, y), colour, 2.25 if is_first else 1.25, dashed=not is_first))
+        series.append(Series(name, *_in_view(heights, x, y), colour, 2.25 if is_first else 1.25, dashed=not is_first))
     return Chart("The fitted line", series, Axis(x_name), Axis(y_name))
 
 
-def _in_view(line: Traced, x: Symbol, y: Symbol) -> tuple[Traced, Traced]:
+def _in_view(heights: Traced, x: Symbol, y: Symbol) -> tuple[Traced, Traced]:
     """The ends of the part of a line that lies near the data, so that a wild one cannot set the chart's scale."""
-    ends, margin = np.stack([np.min(x), np.max(x)]), (np.max(y) - np.min(y)) / 2
-    heights = line[0] + line[1] * ends
+    ends, margin, rise = ends_of(x), (np.max(y) - np.min(y)) / 2, heights[1] - heights[0]
     shown = np.clip(heights, np.min(y) - margin, np.max(y) + margin)
-    crossings = np.clip((shown - line[0]) / line[1], ends[0], ends[1])
-    return np.where(np.logical_or(shown == heights, line[1] == 0), ends, crossings), shown
+    crossings = ends[0] + (ends[1] - ends[0]) * np.clip((shown - heights[0]) / rise, 0, 1)
+    return np.where(np.logical_or(shown == heights, rise == 0), ends, crossings), shown

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from cellgrad.engine import operations
 from cellgrad.engine.symbols import Symbol, apply
+from cellgrad.maths.line import estimate
 from cellgrad.pages.book import Book
-from cellgrad.pages.line_charts import error_chart, fit_chart, weights_chart
+from cellgrad.pages.line_charts import ends_of, error_chart, fit_chart, weights_chart
 from cellgrad.pages.line_table import COLUMN_WIDTH, FIRST_COLUMN, LineFit, draw_line_table, line_columns
 from cellgrad.pages.page import LEFT, Page, Told, setting_label
 from cellgrad.pages.rules import formula_rule
@@ -55,8 +56,9 @@ def draw_notes(book: Book, page: Page, steps: Sequence[str], caption: Symbol, tr
     page.skip_to(row)
 
 
-def draw_charts(page: Page, fit: LineFit) -> None:
-    lines = {"last line": (fit.lines[-1], theme.BLUE), "first line": (fit.start, theme.MUTED)}
-    line_chart = fit_chart(fit.x, fit.y, lines)
+def draw_charts(book: Book, page: Page, fit: LineFit) -> None:
+    last, first = (estimate(line, ends_of(fit.x)) for line in (fit.lines[-1], fit.start))
+    line_chart = fit_chart(fit.x, fit.y, {"last line": (last, theme.BLUE), "first line": (first, theme.MUTED)})
+    book.chart_tables.append((f"{page.sheet.name}: the lines' ends", [Column("last", last), Column("first", first)]))
     for chart, columns in ((weights_chart(fit), 6), (error_chart(fit), 5), (line_chart, 5)):
         page.chart(chart, columns)

@@ -9,7 +9,7 @@ from cellgrad.engine.functions import quote, text, unless
 from cellgrad.engine.symbols import Symbol, Traced
 from cellgrad.pages.book import Book
 from cellgrad.pages.cut_short import cut_short
-from cellgrad.pages.line_charts import error_chart, fit_chart, weights_chart
+from cellgrad.pages.line_charts import ends_of, error_chart, fit_chart, weights_chart
 from cellgrad.pages.line_scaling import Scales, is_far_from_zero
 from cellgrad.pages.line_table import COLUMN_WIDTH, LineFit, draw_line_table
 from cellgrad.pages.line_verdict import CLOSE_ENOUGH, Verdict, best_line, steady, updates
@@ -57,6 +57,19 @@ class FittedLine:
         size = abs(float(y.mean.value)) + float(y.spread.value) + steepest * abs(float(x.mean.value))
         return steady(a, size), steady(b, steepest)
 
+    def heights(self) -> tuple[Traced, Traced]:
+        """Of the last line and of the best, at the ends of x. Far from 0, a + b·x would lose their digits."""
+        points, last = self.points, self.fit.run.last("line")
+        final, best = (a + b * ends_of(points.x) for a, b in (self.final, self.best))
+        if scales := points.scales:
+            ends = ends_of(scales.x.scaled)
+            scaled_final, best = (
+                scales.y.mean + scales.y.spread * (line[0] + line[1] * ends) for line in (last, self.verdict.best)
+            )
+            final = scaled_final if self.is_scaled else final
+        size = 30 * float(np.max(np.abs(points.y.value)))
+        return final, np.stack([steady(best[end], size) for end in range(2)])
+
     def standing(self) -> Traced:
         """Whether it got there, as a live sentence."""
         off = quote(100 * self.verdict.gap, 1)
@@ -77,10 +90,8 @@ class FittedLine:
 def line_workbook(line: FittedLine, shape: Mapping[str, object], limit: float, ending: str, steps: int) -> Book:
     """`shape` cannot be changed, past `limit` a line is no result, and `ending` says why a run of `steps` stops."""
     book, fit, points = Book("Fitting a line by gradient descent"), line.fit, line.points
-    sentence = (
-        f"Fitting y = a + b·x, where x is {points.names[0]} and y is {points.names[1]}. "
-        "Change a yellow cell, here or on Data, and the whole run follows."
-    )
+    named = "" if points.names == ("x", "y") else ", where x is {} and y is {}".format(*points.names)
+    sentence = f"Fitting y = a + b·x{named}. Change a yellow cell, here or on Data, and the whole run follows."
     page = book.page("Summary", book.workbook.title, sentence, _COLUMNS, column_width=10)
     scaled = ", scaled" * line.is_scaled
     page.step("Settings, for the scaled data" if line.is_scaled else "Settings")
@@ -90,7 +101,9 @@ def line_workbook(line: FittedLine, shape: Mapping[str, object], limit: float, e
     book.workbook.define("learning_rate", fit.settings["learning_rate"])
     _draw_result(book, page, line, limit, ending, steps)
     page.new_line()
-    lines = {"descent": (line.final, theme.BLUE), "best line": (line.best, theme.INK)}
+    final, best = line.heights()
+    book.chart_tables.append(("Summary: the lines' ends", [Column("descent", final), Column("best line", best)]))
+    lines = {"descent": (final, theme.BLUE), "best line": (best, theme.INK)}
     page.chart(fit_chart(points.x, points.y, lines, *points.names), 6, 14)
     for chart in (weights_chart(fit), error_chart(fit)):
         page.chart(chart._replace(title=chart.title + scaled), 6, 14)
@@ -124,7 +137,8 @@ def _draw_result(book: Book, page: Page, line: FittedLine, limit: float, ending:
         page.result(best, f"best {letter}: {function}", 5, theme.CALCULATED)
         book.workbook.define(f"best_{letter}", best)
     top, left = page.take(10, 2)
-    page.sheet.write(top, left, said, theme.VERDICT.but(fill=neutral.fill, colour=neutral.colour), 10, 2)
+    page.sheet.write(top + 1, left, said, theme.VERDICT.but(fill=neutral.fill, colour=neutral.colour), 10)
+    page.sheet.heighten(top + 1, 36)
     areas = [*(block.area() for block in blocks), (place := page.sheet.blocks[-1].area())]
     looks: dict[str, Look] = {theme.RIGHT_MARK: "good", theme.WRONG_MARK: "alarm"}
     for mark, look in looks.items():

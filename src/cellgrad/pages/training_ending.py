@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cellgrad.engine.functions import overflows
-from cellgrad.engine.symbols import Traced
+from cellgrad.engine.symbols import Input, Traced
 from cellgrad.maths.training import LARGEST_WEIGHT
 from cellgrad.pages.cut_short import cut_short
 from cellgrad.pages.training_run import TrainingRun
@@ -13,12 +13,9 @@ from cellgrad.sheets import theme
 
 
 class Ending(NamedTuple):
-    word: Traced  # For the result cells; empty if the run is sound.
+    stopped: Traced
+    word: Traced  # For the result cells.
     sentence: Traced
-
-    @property
-    def stopped(self) -> Traced:
-        return self.word != ""
 
 
 def ending_of(trained: TrainingRun, blow_up: str) -> Ending:
@@ -26,7 +23,7 @@ def ending_of(trained: TrainingRun, blow_up: str) -> Ending:
     plan, losses = trained.plan, trained.run.every("loss")
     weights: Traced = trained.run.last("weights")
     if len(losses) < (steps := plan.epochs * plan.steps_per_epoch):
-        return Ending(*cut_short(np.sum(np.square(weights)), blow_up, len(losses), steps))
+        return Ending(Input(True), *cut_short(np.sum(np.square(weights)), blow_up, len(losses), steps))
     too_large = np.maximum(np.max(weights), -np.min(weights)) > LARGEST_WEIGHT
     unsound = np.logical_or(too_large, trained.training_loss > trained.loss_limit)
     blown_up = np.where(overflows(np.sum(weights) + trained.training_loss), True, unsound)
@@ -41,4 +38,4 @@ def ending_of(trained: TrainingRun, blow_up: str) -> Ending:
         "Use smaller starting weights, or raise the limit."
     )
     sentence = np.where(losses[0] > trained.loss_limit, from_the_start, overshoots)
-    return Ending(np.where(blown_up, theme.BLEW_UP, ""), sentence)
+    return Ending(blown_up, theme.BLEW_UP, sentence)

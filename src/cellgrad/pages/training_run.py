@@ -142,12 +142,14 @@ class TrainingRun:
     def misses(self) -> Any:
         return (self.prediction - self.targets)[:, 0]
 
+    def first_absurd_step(self) -> int | None:
+        beyond = np.flatnonzero(~(self.run.every("largest").value <= LARGEST_WEIGHT))
+        return int(beyond[0]) + 1 if beyond.size else None
+
     def blown_up_at(self) -> int | None:
         """The first step with an absurd weight; or the last, if the run ends far worse than it began."""
-        largest = self.run.every("largest").value
-        if (beyond := np.flatnonzero(~(largest <= LARGEST_WEIGHT))).size:
-            return int(beyond[0]) + 1
-        return None if self.training_loss.value <= self.loss_limit.value else len(largest)
+        is_sound = self.training_loss.value <= self.loss_limit.value
+        return self.first_absurd_step() or (None if is_sound else len(self.run.every("largest")))
 
 
 def _is_over(state: Named) -> bool:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cellgrad.engine.symbols import Input
 from cellgrad.pages.book import Book
 from cellgrad.pages.layers import page_columns
 from cellgrad.pages.rules import formula_rule
@@ -13,6 +14,7 @@ from cellgrad.pages.training_run import TrainingRun
 from cellgrad.pages.training_steps import draw_epochs, draw_first_step
 from cellgrad.pages.training_summary import draw_summary
 from cellgrad.pages.training_tables import draw_training_tables
+from cellgrad.sheets import theme
 
 
 def training_workbook(trained: TrainingRun, sentence: str, blow_up: str = "") -> Book:
@@ -21,7 +23,8 @@ def training_workbook(trained: TrainingRun, sentence: str, blow_up: str = "") ->
     columns = max(page_columns(trained.layers), len(trained.target.names) + 6)
     summary = book.page("Summary", book.workbook.title, sentence, columns, printing="one page wide")
     ending = ending_of(trained, blow_up)
-    book.chart_tables.append(("Is there a result?", [Column("if not, why", ending.word)]))
+    role = theme.FIXED if isinstance(ending.stopped, Input) else theme.CALCULATED
+    book.chart_tables.append(("Is there a result?", [Column("ended badly", ending.stopped, role)]))
     passed = draw_prediction(book, trained, ending)
     draw_data(book, trained)
     draw_first_step(book, trained)

@@ -13,7 +13,7 @@ from cellgrad.engine.expressions import Call, Cell, Expression, Leaf, Literal, R
 from cellgrad.engine.symbols import Constant, Input, Positions, Symbol
 from cellgrad.errors import InputError
 from cellgrad.sheets.addresses import column_letters
-from cellgrad.sheets.layout import Block, Gate, Sheet
+from cellgrad.sheets.layout import Block, Gate, Region, Sheet
 
 LONGEST_FORMULA, DEEPEST_NESTING, MOST_ARGUMENTS, LONGEST_QUOTE = 8192, 64, 255, 255
 _BAND_ROWS = 64
@@ -71,8 +71,6 @@ def formula(
         nonlocal banded
         down, across = block.rows[cell.positions], block.columns[cell.positions]
         one_row, one_column = _is_constant(down), _is_constant(across)
-        # What lies in the formula's own row belongs to that row, and must follow it when it is filled down.
-        in_own_row = block.sheet is sheet and one_row and down[0] == rows[0] and _is_constant(rows)
         # A person anchors a setting, and whatever has to stay put when the formula is filled down or across.
         fixed = one_row and one_column and (len(rows) > 1 or (isinstance(cell.symbol, Input) and not cell.symbol.ndim))
         # A lone row may be filled down later, and must keep reading the same cells on other sheets.
@@ -84,7 +82,7 @@ def formula(
         return [
             column_anchor,
             column_letters(int(across[0])) if one_column else column_texts(across),
-            "$" if (fixed or keeps_row) and not in_own_row else "",
+            "$" if (fixed or keeps_row) and not (sheet.fills_down and block.sheet is sheet) else "",
             str(down[0]) if one_row else number_texts(down),
         ]
 
@@ -93,7 +91,7 @@ def formula(
             return _literal(node.values)
         ends = list(node) if isinstance(node, Range) else [node]
         block = home if home and home.symbol is ends[0].symbol else sheet.nearest(ends[0].symbol)
-        if len(rows) == 1 and len({block.address(end.positions[0]) for end in ends}) == 1:
+        if isinstance(block.symbol, Region) and block.address(0) == block.address(1):
             ends = ends[:1]
         pieces: list[Piece] = ["" if block.sheet is sheet else block.sheet.prefix, *address(ends[0], block)]
         return [*pieces, ":", *address(ends[1], block)] if len(ends) > 1 else pieces, False

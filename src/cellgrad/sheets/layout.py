@@ -16,8 +16,8 @@ from cellgrad.sheets.addresses import Area, column_letters
 from cellgrad.sheets.charts import Chart
 from cellgrad.sheets.theme import Style
 
-# What a block shows when it rests on a broken rule: the rule's words, a dash, or its own value after all.
-Instead = Literal["cause", "message", "dash", "itself"]
+# What a block shows when it rests on a broken rule: the rule's cause or its message, or a dash.
+Instead = Literal["cause", "message", "dash"]
 
 
 class Gate(NamedTuple):
@@ -105,6 +105,7 @@ class Sheet:
     heights: dict[int, float] = field(default_factory=dict)
     frozen: tuple[int, int] = (0, 0)  # Rows and columns.
     printing: Literal["one page", "one page wide", "full size"] = "one page wide"
+    fills_down: bool = False  # Each row is a case of its own, so formulas never anchor a row of this sheet.
     protected: bool = False  # With no password: it stops slips, and anyone may lift it.
 
     def put(self, content: Any, rows: Any, columns: Any, style: Style, **options: Any) -> Block:

@@ -1,7 +1,6 @@
 """`descent`: the book's line-fitting table, on its data or on yours."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from cellgrad.errors import InputError, choose
 from cellgrad.lessons import book_line
 from cellgrad.maths.line import estimate, stray
+from cellgrad.pages.book import Book
 from cellgrad.pages.line_scaling import Scale, Scales, is_far_from_zero
 from cellgrad.pages.line_table import line_columns, table_rows
 from cellgrad.pages.line_verdict import MOST_WORSENING, WORSE_THAN_FLAT, updates
@@ -17,14 +17,13 @@ from cellgrad.pages.rules import Limits, limited
 from cellgrad.sheets.addresses import LAST_ROW
 from cellgrad.sheets.files import PathLike, check_destination
 from cellgrad.tasks.common import (
-    Result,
+    WorkbookResult,
     aligned,
     blow_up_message,
     checked_rate,
     choose_optimizer,
     frame,
     number,
-    save,
     whole,
     working_rate,
 )
@@ -44,7 +43,7 @@ _PRINTED_ROWS = 24
 _LEAVE_IT_TO_US = "Leave out --learning-rate and --start, and descent scales the data and chooses its own settings."
 
 
-class Descent(Result):
+class Descent(WorkbookResult):
     """A fitted line, beside the best one. `final_a` and `final_b` are None if the run `diverged`."""
 
     def __init__(self, points: Points, plan: Plan, dataset: "Dataset | None", limit: float) -> None:
@@ -59,7 +58,6 @@ class Descent(Result):
         self.converged = not self.diverged and bool(line.verdict.converged.value)
         self.final_a, self.final_b = (None if self.diverged else float(part.value) for part in line.final)
         self.suggested_rate: float | None = None
-        self.files: list[Path] = []
         self._ending = ""
         if self.diverged_at:
             self._line = FittedLine(points, plan.run(self.diverged_at))
@@ -160,12 +158,11 @@ class Descent(Result):
             lines += [self._printed_table(), "", final, best, self._standing()]
         return "\n".join([*lines, *(f"Wrote {path}" for path in self.files)])
 
-    def to_excel(self, path: PathLike, *, force: bool = False) -> Path:
+    def _book(self) -> Book:
         plan = self._plan
         _check_grid(len(plan.x), plan.batch_size, plan.epochs)
         shape = {"optimizer": plan.optimizer.name, "batch size": plan.batch_size, "epochs": plan.epochs}
-        self.files.append(save(line_workbook(self._line, shape, self._limit, self._ending, plan.steps), path, force))
-        return self.files[-1]
+        return line_workbook(self._line, shape, self._limit, self._ending, plan.steps)
 
 
 def _blown_up_at(line: FittedLine, limit: float = MOST_WORSENING) -> int | None:
@@ -197,8 +194,8 @@ def _check_grid(rows: int, batch_size: int, epochs: int) -> None:
 def descent(
     data: "Source | None" = None,
     *,
-    x: str | None = None,
-    y: str | None = None,
+    x: Hashable | None = None,
+    y: Hashable | None = None,
     start: Sequence[float] | None = None,
     learning_rate: float | None = None,
     nudge: float | None = None,
@@ -207,7 +204,7 @@ def descent(
     optimizer: str = "sgd",
     momentum: float = 0.0,
     gradient: Literal["nudge", "exact"] = "nudge",
-    sheet: str | None = None,
+    sheet: str | int | None = None,
     missing: Literal["refuse", "drop", "fill"] = "refuse",
     decimal: Literal[".", ","] | None = None,
     encoding: str | None = None,
@@ -241,7 +238,7 @@ def descent(
         dataset = read_points(data, x, y, sheet=sheet, missing=missing, decimal=decimal, encoding=encoding)
         (feature,), target = dataset.features, dataset.target
         names, xs, ys = (feature.name, target.name), feature.values, target.values
-    elif x or y or sheet:
+    elif (x, y, sheet) != (None, None, None):
         raise InputError("--x, --y and --sheet pick from a data file, and none was given. Name the file first.")
     batch_size = batch_size and min(batch_size, len(xs))
     _check_sizes(xs, ys, epochs or 1)
@@ -262,6 +259,7 @@ def descent(
         plan = Plan(points.x, points.y, (a, b), rule, settings, batch_size or 1, epochs or 1, dataset is None)
         _check_nudge(plan)
     result = Descent(points, plan, dataset, _LESSON_WORSENING if _is_the_books_lesson(plan) else MOST_WORSENING)
+    result.made_from(data)
     if output is not None:
         result.to_excel(output, force=force)
     return result

@@ -20,6 +20,7 @@ from cellgrad.sheets.addresses import LAST_ROW
 _HEADER_ROWS = 4
 _COMFORTABLE_ROWS = 20_000  # Of the table. Small data get more epochs, in which the descent can be watched.
 _WATCHABLE_EPOCHS = 12
+_PATIENCE = 32  # If this many times the epochs bring it no closer, something else stands in the way.
 _RATES = np.array([float(f"{digit}e{power}") for power in range(-9, 3) for digit in (1, 2, 5)])
 
 
@@ -75,8 +76,9 @@ def converging(plan: Plan, batch_size: int | None, epochs: int | None) -> Plan:
 
     def gap(trial: Plan) -> float:
         with np.errstate(all="ignore"):
-            widest = np.max(np.abs(estimate(trial.run(record=False).run.state["line"] - best, ends)))
-        return float(np.nan_to_num(widest, nan=np.inf))
+            lines = trial.run(record=False).lines.value
+        # A run that swings wildly may still end near the line, by luck.
+        return float(np.max(np.abs(estimate(lines[-1] - best, ends)))) if np.abs(lines).max() < 5 else np.inf
 
     first_epochs = epochs or min(max(_COMFORTABLE_ROWS // rows, 1), _WATCHABLE_EPOCHS)
     plan = plan._replace(batch_size=batch_size or rows, epochs=first_epochs)
@@ -90,14 +92,17 @@ def converging(plan: Plan, batch_size: int | None, epochs: int | None) -> Plan:
     best_rates: dict[int, float] = {}
     closest = (np.inf, plan)
     for count in [epochs] if epochs else _doubling(first_epochs, epochs_in_the_grid(rows, min(sizes))):
+        if count > closest[1].epochs * _PATIENCE:
+            break
         for size in sizes:
             low, high = (best_rates[size] / 5, best_rates[size] * 2.5) if size in best_rates else (0.01 / rows, 100)
             rates = _RATES[(low * 0.99 <= _RATES) & (high * 1.01 >= _RATES)].tolist()
             trials = [plan._replace(batch_size=size, epochs=count).at_rate(rate) for rate in rates]
             found = min(zip(map(gap, trials), trials, strict=True), key=lambda pair: pair[0])
-            closest = min(closest, found, key=lambda pair: pair[0])
-            if closest[0] <= CLOSE_ENOUGH * 0.9:
-                return closest[1]
+            if found[0] <= CLOSE_ENOUGH * 0.9:
+                return found[1]
+            if found[0] < 0.8 * closest[0] or found[0] <= CLOSE_ENOUGH < closest[0]:  # Worth the longer table.
+                closest = found
             best_rates[size] = found[1].settings["learning_rate"]
     return closest[1]
 

@@ -218,9 +218,9 @@ class Training(WorkbookResult):
             self._plan, self._max_formulas if max_formulas is None else whole("max-formulas", max_formulas)
         )
         trained = self._trained
-        if self.diverged_at:
-            # The step that blows up is left out where it can be, since programs stop agreeing there.
-            trained = _run(self._plan, True, max(self.diverged_at - 1, 1))
+        if step := trained.first_absurd_step():
+            # That step is left out where it can be, since programs stop agreeing there.
+            trained = _run(self._plan, True, max(step - 1, 1))
         elif not trained.record:
             trained = _run(self._plan, True)
         return training_workbook(trained, self._opening(), self._ending())
