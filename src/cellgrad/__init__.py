@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from cellgrad.tasks.train import train
     from cellgrad.tasks.verify import verify
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["InputError", "build", "check", "descent", "exercise", "export", "mnist", "show", "train", "verify"]
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cellgrad.engine.runs import Named, Run, batched, first_steps, run
-from cellgrad.engine.symbols import Symbol
+from cellgrad.engine.symbols import Input, Symbol
 from cellgrad.maths.line import LineStep
 from cellgrad.maths.optimizers import STATE_EQUATIONS
 from cellgrad.pages.page import Page, Told
@@ -145,7 +145,7 @@ def draw_line_table(
                         sheet,
                         symbol,
                         column.style.but(bold=True) if bold else column.style,
-                        None if is_data else decimals,
+                        None if is_data and isinstance(fit.x, Input) else decimals,
                         places[0],
                     )
                     written = (rows > first_pass[-1]).ravel() if is_data and holds_data else None
