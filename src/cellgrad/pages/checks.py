@@ -96,9 +96,9 @@ class Checks:
                 and sheet is not page.sheet
                 and (status := self._status(sheet.name, _symbols(sheet.blocks)))
             ):
-                _announce(sheet, status)
                 for block in sheet.blocks if sheet is not chart_data else ():
                     _gate(block, status)
+                _announce(sheet, status)
         for sheet in self._workbook.sheets:
             self._empty_charts(sheet, chart_data)
 
