@@ -27,7 +27,13 @@ def test_sorting_or_filling_down_the_data_of_a_training_run(tmp_path):
     by_height, by_class, filled, reflagged, renumbered = edited_in_libreoffice(
         (path, [("sort", "Data", 4, 1, 63, 7, 3, False)]),
         (path, [("sort", "Data", 4, 1, 63, 7, 7, True)]),
-        (path, [("put", "Data", row, 3, float(table.loc[2, "height cm"])) for row in range(7, 13)]),
+        (
+            path,
+            [
+                ("put", "Data", 66, 3, "A note"),
+                *(("put", "Data", row, 3, float(table.loc[2, "height cm"])) for row in range(7, 13)),
+            ],
+        ),
         (path, [("put", "Data", 4, 2, float(result.predictions["held_out"][0]))]),
         (path, [("put", "Data", 4, 1, 9)]),
     )
@@ -61,8 +67,15 @@ def test_a_filled_down_row_of_an_export_is_a_case_of_its_own(tmp_path, rows):
     edits = [("fill down", "Predict", row, 1, row + 2, 60)]
     edits += [("put", "Predict", row + 1, column, value) for (*_, column), value in zip(places, inputs[3], strict=True)]
     edits += [("put", "Predict", row + 2, places[2][2], None)]
+    edits += [
+        ("fill down", "Predict", row + 2, 1, row + 3, places[-1][2]),
+        ("put", "Predict", row + 3, places[2][2], 1),
+    ]
+    edits += [("fill down", "Predict", row + 3, outputs[0][2], row + 4, places[-1][2])]
     (found,) = edited_in_libreoffice((path, edits))
-    last, new, holed = ([line[column - 1] for *_, column in outputs] for line in found["values"]["Predict"][row - 1 :])
+    lines = found["values"]["Predict"][row - 1 :]
+    last, new, holed, *partly_filled = ([line[column - 1] for *_, column in outputs] for line in lines)
+    assert partly_filled == [["fill whole row"] * 3] * 2
     assert (last, new) == (pytest.approx(expected[rows - 1], abs=1e-6), pytest.approx(expected[3], abs=1e-6))
     assert holed == ["not a number"] * 3
 
@@ -108,7 +121,14 @@ def test_each_failure_gets_its_own_cause(tmp_path):
         "“learning rate” on Summary must be from 0": (net, [("put", *place_of(net, "learning rate"), -0.1)]),
         "“height cm” on Data must be from 0": (net, [("put", "Data", 9, 7, -3)]),
         "“weights” on First step must be from -1000 to 1000": (net, [("put", *weight, 1e6)]),
-        "formulas of the training run are broken": (net, [("delete", "Updates", 8)]),
+        "formulas of the training run are broken": (net, [("put", "Updates", 8, 70, "oops")]),
+        "inserted or deleted on Fit": (net, [("delete", "Fit", 8)]),
+        "inserted or deleted on Forward and back": (net, [("delete", "Forward and back", 8)]),
+        "rows on Fit have been sorted": (net, [("sort", "Fit", 6, 1, 65, 20, 3, False)]),
+        "rows on Prepared have been sorted": (net, [("sort", "Prepared", 6, 1, 65, 20, 3, False)]),
+        "rows on Held out have been sorted": (net, [("sort", "Held out", 6, 1, 41, 20, 2, True)]),
+        "inserted or deleted on Steps": (line, [("delete", "Steps", 9)]),
+        "formulas on Data or Steps are broken": (line, [("sort", "Steps", 5, 1, 34, 13, 2, False)]),
         "blows up at this learning rate": (net, [("put", *place_of(net, "learning rate"), 900)]),
         "“nudge” on Summary must be": (line, [("put", *place_of(line, "nudge"), 0)]),
         "the nudge is too coarse": (line, [("put", *place_of(line, "nudge"), 500)]),
@@ -135,3 +155,14 @@ def test_a_run_that_was_cut_short_is_never_taken_for_the_whole(tmp_path):
         assert "Run the command again" in summary_of(found)
         assert "blew up" not in summary_of(found)
         assert "blows up" not in summary_of(found)
+
+
+def test_lessons_refuse_what_their_losses_cannot_mean_and_name_a_rate_that_overflows(built):
+    losses, network = built / "losses.xlsx", built / "NN.xlsx"
+    causes = {
+        "Type 0, 1 or 2.": (losses, [("put", *place_of(losses, "class y"), 3)]),
+        "must be from 0 to 1.": (losses, [("put", "Probabilities", 6, 6, -1)]),
+        "blows up at this learning rate": (network, [("put", *place_of(network, "learning rate"), 5)]),
+    }
+    for cause, found in zip(causes, edited_in_libreoffice(*causes.values()), strict=True):
+        assert cause in str([rows for sheet, rows in found["values"].items() if sheet != "Checks"])

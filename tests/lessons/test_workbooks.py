@@ -37,7 +37,9 @@ def test_the_committed_workbooks_are_current(built, name):
 
 
 def test_pandas_reads_the_numbers(built):
-    table = pd.read_excel(built / "gradient descent batch size.xlsx", "batch size 1", header=2, usecols="F:Q", nrows=10)
+    table = pd.read_excel(
+        built / "gradient descent batch size.xlsx", "batch size 1", header=2, usecols="F:Q", nrows=10, engine="openpyxl"
+    )
     assert table.to_numpy(float) == close(cellgrad.descent().table.to_numpy())
 
 

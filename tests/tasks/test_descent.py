@@ -249,3 +249,10 @@ def test_a_wild_line_does_not_set_the_charts_scale(tmp_path):
     ]
     assert len(heights) == 24
     assert np.ptp(heights) <= 2.001 * np.ptp(table["y"])
+
+
+@pytest.mark.parametrize("column", [[0.3, 0.1 + 0.2, 0.3, 0.3], 1e15 + np.arange(4)])
+def test_variation_that_a_spreadsheet_cannot_see_is_refused(column):
+    for name in "xy":
+        with pytest.raises(InputError, match=f"Column '{name}' varies only past its 11th digit"):
+            cellgrad.descent(points(4).assign(**{name: column}))

@@ -233,7 +233,7 @@ def _reduction(operation: Operation, lines: _Lines) -> Expression:
             if ranges := lines.ranges(operations.ABSOLUTE)[0]:
                 signs = [Literal(np.array([sign], object)) for sign in (">0", "<0")]
                 return Call(operations.SUBTRACT, [Call(operations.SUM_IF, [*ranges, sign]) for sign in signs])
-    if operation is operations.COUNT:
+    if operation is operations.COUNT or operation is operations.COUNT_FILLED:
         return Call(operation, lines.terms())
     return _combined(operations.ADD if operation is operations.SUM else operation, lines.terms())
 

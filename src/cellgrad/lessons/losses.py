@@ -1,5 +1,6 @@
 """Every loss, worked through on two rows of three outputs."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from cellgrad.engine.symbols import Input, Symbol, Traced
 from cellgrad.maths.losses import LOSSES, WORKING_EQUATIONS, Loss
 from cellgrad.pages.book import Book
 from cellgrad.pages.page import Page
+from cellgrad.pages.rules import Limits, label_rule, limited
 from cellgrad.sheets import theme
 from cellgrad.sheets.charts import Chart, Series
 
@@ -59,12 +61,14 @@ def _title(loss: Loss) -> str:
     )
 
 
-def _work(page: Page, loss: Loss, target: Symbol, prediction: Symbol) -> Traced:
+def _work(book: Book, page: Page, loss: Loss, target: Symbol, prediction: Symbol) -> Traced:
     """Returns the mean loss."""
     page.step(f"{_title(loss)}:  {loss.equation}")
     if loss.name.startswith("sparse"):
         target = Input(np.argmax(target.value, axis=1)[:, None])
-        page.matrix(target, "class y", equation="from 0")
+        classes = page.matrix(target, "class y", equation="0, 1 or 2")
+        one_hot = loss.function(target, prediction).workings["one_hot"]
+        book.checks.rules.append(label_rule(classes, np.sum(one_hot) == len(one_hot), "Type 0, 1 or 2."))
     scored, term = loss.function(target, prediction), loss.equation.removeprefix("mean ").removeprefix("Σ ")
     for name, working in scored.workings.items():
         equation = term if name == "terms" else WORKING_EQUATIONS.get(name, "")
@@ -77,14 +81,15 @@ def _work(page: Page, loss: Loss, target: Symbol, prediction: Symbol) -> Traced:
 
 def draw(book: Book) -> None:
     for family in FAMILIES:
-        target, prediction = Input(family.target), Input(family.prediction)
+        cells = partial(limited, limits=Limits(0, 1)) if family.name == "Probabilities" else Input
+        target, prediction = cells(family.target), cells(family.prediction)
         losses = [loss for loss in LOSSES.values() if _family(loss) == family.name]
         sentence = f"{family.sentence} Each row is an example with n = 3 outputs."
         page = book.page(family.name, family.title, sentence, family.columns)
         page.step("The example")
         page.matrix(target, "target y")
         page.matrix(prediction, "prediction p")
-        means = [_work(page, loss, target, prediction) for loss in losses]
+        means = [_work(book, page, loss, target, prediction) for loss in losses]
         if family.name == "Numbers":  # The other families' losses are in different units.
             series = Series("mean loss", Input([_title(loss) for loss in losses]), np.stack(means), theme.GREEN)
             page.chart_at(Chart("The same misses, three ways", [series], kind="bars"), 5, page.right + 2, 8, 14)

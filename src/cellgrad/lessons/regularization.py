@@ -94,7 +94,7 @@ def draw(book: Book) -> None:
         column_names=["training", "held out"],
     )
     free, first, second = (quote(errors[row, 1], 2) for row in range(3))
-    page.caption(
+    page.run_caption(
         text(
             "On rows it never saw, the error is ",
             free,
@@ -104,6 +104,7 @@ def draw(book: Book) -> None:
             second,
             " with L2.",
         ),
+        np.sum(errors),
         theme.CAPTION.but(bold=True),
     )
     page.try_this(

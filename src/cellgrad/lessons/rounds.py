@@ -58,14 +58,15 @@ def draw(book: Book) -> None:
     page.step("Watch the error", 8)
     series = Series("error", rounds.symbol, errors.reshape(-1), theme.GREEN, marker=6)
     page.chart(Chart("Squared error", [series], counting("round", ROUNDS), Axis(low=0)), rows=15)
-    page.caption(
+    page.run_caption(
         text(
             "The error goes from ",
             quote(errors[0, 0], 4),
             " in round 1 to ",
             quote(errors[-1, 0], 4),
             f" in round {ROUNDS}.",
-        )
+        ),
+        errors[-1, 0],
     )
     page.try_this("set the learning rate on the Back propagation sheet to 0.2. How many rounds does it take now?")
 

@@ -125,7 +125,7 @@ def _draw_learned(book: Book, table: Symbol, targets: Symbol) -> None:
         page.sheet.heighten(row, 26)
     page.skip_to(page.bottom)
     page.caption(
-        text("The loss falls from ", quote(losses[0], 3), " to ", quote(losses[-1], 3), "."),
+        text("The loss goes from ", quote(losses[0], 3), " to ", quote(losses[-1], 3), "."),
         theme.CAPTION.but(bold=True),
     )
     page.try_this("set the momentum to 0, or every hidden weight to 0.5. Does it still get there?")

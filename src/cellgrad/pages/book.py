@@ -56,6 +56,7 @@ class Book:
         """A sheet for one long table, which starts in A3."""
         page = self.blank_page(name, title, 1, column_width=column_width, printing="full size")
         sheet = page.sheet
+        self.checks.tables.append(sheet)
         sheet.widths.clear()
         sheet.write(1, 1, title, theme.TITLE.but(size=16))
         sheet.write(2, 1, sentence, theme.SENTENCE.but(size=11, wrap=False))

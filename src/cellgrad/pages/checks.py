@@ -13,10 +13,10 @@ import numpy as np
 
 from cellgrad.engine.expressions import find_cells
 from cellgrad.engine.functions import if_error, look_up, text
-from cellgrad.engine.lineage import inputs_behind
+from cellgrad.engine.lineage import lineage
 from cellgrad.engine.symbols import Constant, Input, Symbol, Traced
 from cellgrad.pages.page import Page
-from cellgrad.pages.rules import Limited, Rule, shape_rules, value_rules
+from cellgrad.pages.rules import Limited, Rule, shape_rules, value_rules, workings_rules
 from cellgrad.pages.tables import INDEX, Column, counter, draw_body, draw_header
 from cellgrad.sheets import theme
 from cellgrad.sheets.addresses import Area
@@ -51,6 +51,7 @@ class Checks:
     def __init__(self, workbook: Workbook) -> None:
         self._workbook = workbook
         self.rules: list[Rule] = []  # Those that the layout alone does not tell.
+        self.tables: list[Sheet] = []  # The sheets that are one long table.
         self._by_row: set[Symbol] = set()
         self._statuses: dict[tuple[int, ...], Status] = {}
 
@@ -64,7 +65,7 @@ class Checks:
     def watched(self) -> list[Block]:
         """The blocks of inputs: those for typing in, and fixed ones that formulas read."""
         blocks = [block for sheet in self._workbook.sheets if not sheet.protected for block in sheet.blocks]
-        read = inputs_behind(block.symbol for block in blocks if _is_calculated(block))
+        read = lineage(block.symbol for block in blocks if _is_calculated(block))
         return [
             block
             for block in blocks
@@ -74,6 +75,10 @@ class Checks:
         ]
 
     def _gather(self) -> None:
+        for sheet in self.tables:
+            is_data = any(block.style.role == "input" and block.area().bottom > 3 for block in sheet.blocks)
+            if not is_data and any(map(_is_calculated, sheet.blocks)):
+                self.rules += workings_rules(sheet)
         for sheet, blocks in groupby(self.watched(), lambda block: block.sheet):
             held = list(blocks)
             self.rules += [*(rule for block in held for rule in value_rules(block)), *shape_rules(sheet, held)]
@@ -127,7 +132,7 @@ class Checks:
         sheet.highlights.append((draw_body(sheet, 1, columns, first + np.arange(count))[1].area(), "marks"))
 
     def _status(self, name: str, symbols: Iterable[Symbol]) -> Status | None:
-        behind = inputs_behind(symbols)
+        behind = lineage(symbols)
         chosen = tuple(index for index, rule in enumerate(self.rules) if any(one in behind for one in rule.about))
         if chosen and chosen not in self._statuses:
             runs = np.split(chosen, np.flatnonzero(np.diff(chosen) > 1) + 1)

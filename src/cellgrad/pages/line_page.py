@@ -26,6 +26,7 @@ def line_page(book: Book, name: str, title: str, sentence: str, fit: LineFit, ga
     _draw_settings(page, fit)
     holds_data = not page.sheet.holds(fit.x)
     draw_line_table(page, fit, 2, gap=gap)
+    book.checks.tables += [page.sheet] * (not holds_data)
     if holds_data:  # Sorting the data along with their formulas breaks the chain from each row to the next.
         table = page.sheet.region(Area(4, FIRST_COLUMN, page.bottom, page.right))
         book.checks.rules.append(formula_rule(apply(operations.SUM, table), fit.x, f"on {name}"))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cellgrad.engine.functions import overflows
 from cellgrad.engine.symbols import Input, Symbol, Traced
 from cellgrad.pages.rules import SETTING_LIMITS, limited
 from cellgrad.pages.tables import Column, draw_body, draw_header, dress, table_width
@@ -218,6 +219,12 @@ class Page:
         row, column = self.take(span, rows)
         self.sheet.write(row, column, words, style, span, rows)
         self.story.append(Told(caption=_shown(words)))
+
+    def run_caption(self, words: Traced, outcome: Traced, style: Style = theme.CAPTION) -> None:
+        """On a run that ends in this number, unless the learning rate has driven it past what a cell can hold."""
+        self.caption(
+            np.where(overflows(outcome), f"{theme.ALARM} at this learning rate. Try a smaller one.", words), style
+        )
 
     def verdict(self, words: Traced, top: int, left: int, columns: int, rows: int) -> None:
         """How things turned out, in a box."""

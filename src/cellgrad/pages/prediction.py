@@ -9,7 +9,7 @@ import orjson
 
 from cellgrad.engine import operations
 from cellgrad.engine.functions import unless
-from cellgrad.engine.symbols import Input, Traced, apply, largest_position
+from cellgrad.engine.symbols import Input, Symbol, Traced, apply, largest_position
 from cellgrad.errors import InputError
 from cellgrad.maths.network import Layer, Passed, forward
 from cellgrad.pages.book import Book
@@ -21,6 +21,7 @@ from cellgrad.sheets.addresses import LAST_COLUMN
 
 MOST_CELLS = 3_000_000  # Of weights, and again of examples.
 MOST_PRODUCTS = 1_000_000_000  # Weights × examples: the multiplications of one recalculation.
+_NOT_FILLED = "fill whole row"
 
 
 def live_layers(layers: Sequence[Layer]) -> list[Layer]:
@@ -50,12 +51,21 @@ def draw_weight_sheets(book: Book, layers: Sequence[Layer], names: Sequence[Sequ
         for block in sheet.blocks[2:]:
             block.style = block.style.but(number_format="0.0000", shrink=True)
         sheet.widths[1], sheet.frozen = 5, (sheet.frozen[0], 2)
-        if len(names[number]) > 1:  # The next layer reads the units by their places.
-            book.checks.rules.append(order_rule(columns[0].symbol, [rows], sheet))
+        book.checks.rules += order_rule(sheet, [rows])  # The next layer reads the units by their places.
 
 
 def class_numbers(passed: Passed) -> Any:
     return largest_position(passed.prediction) - 1
+
+
+def _row_check(inputs: Symbol, workings: Sequence[Symbol]) -> Traced:
+    """Each row checks itself, so that a filled-down row does too, even if its far end was left out."""
+    check: Traced = theme.RIGHT_MARK
+    if workings:
+        counts = [apply(operations.COUNT_FILLED, part, value=np.full(len(part), part.shape[1])) for part in workings]
+        filled = sum(counts[1:], counts[0])
+        check = np.where(filled == sum(part.shape[1] for part in workings), check, _NOT_FILLED)
+    return np.where(apply(operations.COUNT, inputs) == inputs.shape[1], check, NOT_A_NUMBER)
 
 
 def prediction_workbook(model: Sequence[Layer], rows: Any, input_names: Sequence[str], source: str) -> Book:
@@ -70,23 +80,23 @@ def prediction_workbook(model: Sequence[Layer], rows: Any, input_names: Sequence
         f"{source} as a {shape} network in plain formulas. "
         "Type inputs on the Predict sheet, scaled as the model expects them.",
     )
-    # Each row checks itself, so that a filled-down row does too.
-    check: Traced = np.where(apply(operations.COUNT, inputs) == sizes[0], theme.RIGHT_MARK, NOT_A_NUMBER)
     *workings, outputs = network_columns(passed.named, layers, names)
-    shown = unless(check[:, None] != theme.RIGHT_MARK, check[:, None], passed.prediction)
-    answers = unless(check != theme.RIGHT_MARK, check, largest_position(shown) - 1)
+    check = _row_check(inputs, [column.symbol for column in workings])
+    words = np.where(check == "", _NOT_FILLED, check)
+    shown = unless(check[:, None] != theme.RIGHT_MARK, words[:, None], passed.prediction)
+    answers = unless(check != theme.RIGHT_MARK, words, largest_position(shown) - 1)
     columns = [
         counter("example", len(rows)),
+        Column("check", check),
         *([Column("answer", answers, theme.RESULT, "the top class", 0)] if is_classifier else []),
         outputs._replace(header="outputs", symbol=shown, decimals=4),
         Column("inputs", inputs, equation="x", names=names[0]),
-        Column("check", check, equation="all are numbers"),
         *workings,
     ]
     sheet = book.long_table(
         "Predict",
         "Type inputs, read outputs",
-        "A row per example; each layer's workings lie to the right. For more examples, fill a row down.",
+        "A row per example; each layer's workings lie to the right. For more examples, fill a whole row down.",
         columns,
         11,
     )

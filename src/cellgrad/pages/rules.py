@@ -23,11 +23,12 @@ class Rank(IntEnum):
     ERROR = 0
     VALUE = 1
     TYPE = 2
-    SHAPE = 3
+    ORDER = 3
+    SHAPE = 4
 
 
 class Rule(NamedTuple):
-    about: Sequence[Symbol]  # Whatever is calculated from one of these inputs needs the rule to hold.
+    about: Sequence[Symbol]  # Whatever is calculated from one of these needs the rule to hold.
     holds: Traced
     rank: Rank
     cause: str  # Short enough for a result's cell.
@@ -62,7 +63,7 @@ SETTING_LIMITS = {
     **dict.fromkeys(("momentum", "rho", "beta_1", "beta_2", "decay", "dropout"), _SHARE),
     **dict.fromkeys(("learning_rate", "l1", "l2", "initial_total", "tolerance"), _SIZE),
     "epsilon": Limits(0, 1, not_zero=True),
-    "nudge": Limits(-1e9, 1e9, not_zero=True),
+    "nudge": Limits(1e-9, 1e9),
     "patience": Limits(1, 1e9),
 }
 
@@ -71,7 +72,7 @@ def _named(block: Block) -> str:
     return f"“{block.label}” on {block.sheet.name}" if block.label else f"an input on {block.sheet.name}"
 
 
-def _counted(operation: operations.Operation, sheet: Sheet, area: Area, value: int) -> Symbol:
+def _counted(operation: operations.Operation, sheet: Sheet, area: Area, value: float) -> Symbol:
     return apply(operation, sheet.region(area), value=np.array(value))
 
 
@@ -97,18 +98,37 @@ def value_rules(block: Block) -> Iterator[Rule]:
         yield Rule([symbol], np.all(np.stack(tests)), Rank.VALUE, OUT_OF_RANGE, message)
 
 
-def label_rule(block: Block, all_known: Traced) -> Rule:
-    message = f"A cell of {_named(block)} is empty or holds an unknown label. Pick one from its list."
+def label_rule(block: Block, all_known: Traced, mend: str = "Pick one from its list.") -> Rule:
+    message = f"A cell of {_named(block)} is empty or holds an unknown label. {mend}"
     return Rule([block.symbol], all_known, Rank.VALUE, UNKNOWN_LABEL, message)
 
 
-def order_rule(numbers: Symbol, about: Sequence[Symbol], sheet: Sheet) -> Rule:
-    """For a table that is read by position. `numbers` is its column of 1, 2, 3, …"""
-    # With its ends in place, any other order has larger gaps between neighbours, and so a smaller sum.
-    tests = [numbers[0], numbers[-1], np.sum(numbers[:-1] * numbers[1:])]
-    holds = np.all(np.stack([test == test.value for test in tests]))
-    message = f"The rows on {sheet.name} have been sorted or renumbered. Sort them by the first column again."
-    return Rule(about, holds, Rank.TYPE, "rows sorted", message)
+def order_rule(sheet: Sheet, about: Sequence[Symbol]) -> Iterator[Rule]:
+    """For a table that is read by position, and whose first column holds fixed numbers, such as 1, 2, 3."""
+    keys = [block for block in sheet.blocks if isinstance(block.symbol, Input) and block.columns.max() == 1]
+    if not keys or any(block.symbol.value.dtype.kind != "f" for block in keys):
+        return
+    rows = np.concatenate([block.rows for block in keys])
+    top, bottom = int(rows.min()), int(rows.max())
+    column = np.zeros(bottom - top + 1)
+    column[rows - top] = np.concatenate([block.symbol.value.ravel() for block in keys])
+    if len(column) > 1:
+        # Any other order has other neighbours; and the reverse order, which has not, has another first row.
+        upper, lower = (sheet.region(Area(top + shift, 1, bottom - 1 + shift, 1)) for shift in (0, 1))
+        neighbours = apply(operations.DOT, upper, lower, value=column[:-1] @ column[1:])
+        first = _counted(operations.SUM, sheet, Area(top, 1, top, 1), column[0])
+        is_same = np.abs(neighbours - neighbours.value) <= 1e-13 * neighbours.value
+        message = f"The rows on {sheet.name} have been sorted, and formulas read them by their places. Undo that."
+        yield Rule(about, np.logical_and(first == column[0], is_same), Rank.ORDER, "rows sorted", message)
+
+
+def workings_rules(sheet: Sheet) -> Iterator[Rule]:
+    """For a sheet that is one long table of formulas. Sums over its rows would pass over a lost or moved one."""
+    about = [block.symbol for block in sheet.blocks if not isinstance(block.symbol, Input)]
+    bottom = max(int(block.rows.max()) for block in sheet.blocks)
+    holds = _counted(operations.ROWS, sheet, Area(3, 1, bottom, 1), bottom - 2) == bottom - 2
+    yield Rule(about, holds, Rank.SHAPE, "rows changed", f"A row was inserted or deleted on {sheet.name}. Undo that.")
+    yield from order_rule(sheet, about)
 
 
 def formula_rule(outcome: Traced, about: Symbol, where: str) -> Rule:
@@ -122,18 +142,18 @@ def shape_rules(sheet: Sheet, blocks: Sequence[Block]) -> Iterator[Rule]:
     """A formula reads a fixed number of rows, and would pass over any more. Columns side by side share their rules."""
     placed = sorted(((block.area(), block) for block in blocks), key=lambda pair: (pair[0][::2], pair[0].left))
     for (top, bottom), members in groupby(placed, lambda pair: pair[0][::2]):
-        tables: list[tuple[Area, list[Symbol]]] = []
+        tables: list[tuple[Area, list[Block]]] = []
         for area, block in members if bottom > top else ():
             if tables and tables[-1][0].right + 1 == area.left:
-                tables[-1] = (tables[-1][0]._replace(right=area.right), [*tables[-1][1], block.symbol])
+                tables[-1] = (tables[-1][0]._replace(right=area.right), [*tables[-1][1], block])
             else:
-                tables.append((area, [block.symbol]))
-        for area, symbols in tables:
-            yield from _row_rules(sheet, area, symbols)
+                tables.append((area, [block]))
+        for area, columns in tables:
+            yield from _row_rules(sheet, area, columns)
 
 
-def _row_rules(sheet: Sheet, area: Area, about: Sequence[Symbol]) -> Iterator[Rule]:
-    last, free = _beneath(sheet, area)
+def _row_rules(sheet: Sheet, area: Area, blocks: Sequence[Block]) -> Iterator[Rule]:
+    about, (last, free) = [block.symbol for block in blocks], _beneath(sheet, area)
     mend = "This workbook has formulas for a fixed number of rows: undo that, or make it again from the new data."
     whole = Area(area.top - 1, area.left, last, area.left)
     height = last - whole.top + 1
@@ -141,9 +161,14 @@ def _row_rules(sheet: Sheet, area: Area, about: Sequence[Symbol]) -> Iterator[Ru
     yield Rule(about, holds, Rank.SHAPE, "rows changed", f"A row was inserted or deleted on {sheet.name}. {mend}")
     if free:
         # It starts on the last row, so that it stretches over a row inserted just below.
-        right = area.right if last == area.bottom else area.left
-        filled = right - area.left + 1
-        holds = _counted(operations.COUNT_FILLED, sheet, Area(last, area.left, last + free, right), filled) <= filled
+        right, cells = area.left, [0.0]
+        if last == area.bottom:
+            right = area.right
+            cells = [cell for block in blocks for cell in block.symbol.value.ravel()[block.rows == last].tolist()]
+        # A new row has numbers in it, whereas a note has none; unless the table has no numbers either.
+        numbers = sum(isinstance(cell, float) for cell in cells)
+        counting, count = (operations.COUNT, numbers) if numbers else (operations.COUNT_FILLED, len(cells))
+        holds = _counted(counting, sheet, Area(last, area.left, last + free, right), count) <= count
         message = f"Something was added below the inputs on {sheet.name}. {mend}"
         yield Rule(about, if_error(holds, True), Rank.SHAPE, "row added", message)
 

@@ -91,7 +91,7 @@ def formula(
             return _literal(node.values)
         ends = list(node) if isinstance(node, Range) else [node]
         block = home if home and home.symbol is ends[0].symbol else sheet.nearest(ends[0].symbol)
-        if isinstance(block.symbol, Region) and block.address(0) == block.address(1):
+        if isinstance(block.symbol, Region) and block.address(0) == block.address(3):
             ends = ends[:1]
         pieces: list[Piece] = ["" if block.sheet is sheet else block.sheet.prefix, *address(ends[0], block)]
         return [*pieces, ":", *address(ends[1], block)] if len(ends) > 1 else pieces, False

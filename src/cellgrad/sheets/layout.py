@@ -30,7 +30,7 @@ class Gate(NamedTuple):
 
 
 class Region(Symbol):
-    """Two opposite corners, which stand for the whole area between them, whatever it holds."""
+    """The four corners of an area, which stand for all of it, whatever it holds."""
 
 
 @dataclass(eq=False)
@@ -119,8 +119,8 @@ class Sheet:
 
     def region(self, area: Area) -> Region:
         """An area for formulas to read. Nothing is written to it."""
-        corners = Region(np.zeros(2))
-        rows, columns = np.array([area[::2], area[1::2]], np.int32)
+        corners = Region(np.zeros(4))
+        rows, columns = np.array([np.repeat(area[::2], 2), np.tile(area[1::2], 2)], np.int32)
         self.workbook.blocks[corners] = [Block(self, corners, rows, columns, theme.BODY)]
         return corners
 
@@ -207,7 +207,7 @@ class Sheet:
 
     def range_shape(self, symbol: Symbol, lines: Positions) -> tuple[int, int] | None:
         if isinstance(symbol, Region):
-            return 1, 2
+            return 2, 2
         block = self.nearest(symbol)
         rows, columns = block.rows[lines], block.columns[lines]
         height, width = int(rows[0, -1] - rows[0, 0]) + 1, int(columns[0, -1] - columns[0, 0]) + 1

@@ -13,7 +13,7 @@ from cellgrad.pages.line_scaling import Scale, Scales, is_far_from_zero
 from cellgrad.pages.line_table import line_columns, table_rows
 from cellgrad.pages.line_verdict import MOST_WORSENING, WORSE_THAN_FLAT, updates
 from cellgrad.pages.line_workbook import FittedLine, Points, line_workbook
-from cellgrad.pages.rules import Limits, limited
+from cellgrad.pages.rules import limited
 from cellgrad.sheets.addresses import LAST_ROW
 from cellgrad.sheets.files import PathLike, check_destination
 from cellgrad.tasks.common import (
@@ -27,7 +27,7 @@ from cellgrad.tasks.common import (
     whole,
     working_rate,
 )
-from cellgrad.tasks.descent_plan import Plan, converging, epochs_in_the_grid, fine_nudge
+from cellgrad.tasks.descent_plan import NUMBERS, Plan, converging, epochs_in_the_grid, fine_nudge
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +35,6 @@ if TYPE_CHECKING:
     from cellgrad.data.dataset import Dataset, Source
 
 MOST_ROWS = 5_000_000  # Data rows × epochs, since every one is kept.
-LARGEST_VALUE = 1e30  # The square of a gradient, which is itself a product, must stay finite.
 SMALLEST_RANGE = 1e-100
 _PAST_SAVING = 100  # A line this many times the size of the data ends the run, while programs still agree on it.
 _LESSON_WORSENING = 1e5  # Leaves room for the book's pass at too high a rate.
@@ -224,7 +223,7 @@ def descent(
     if start is not None and np.shape(start) != (2,):
         raise InputError("--start takes two numbers, the first a and the first b.")
     a, b = (
-        number("start", value, -LARGEST_VALUE, LARGEST_VALUE) for value in (book_line.START if start is None else start)
+        number("start", value, NUMBERS.low, NUMBERS.high) for value in (book_line.START if start is None else start)
     )
     batch_size = None if batch_size is None else whole("batch-size", batch_size)
     epochs = None if epochs is None else whole("epochs", epochs)
@@ -241,13 +240,12 @@ def descent(
     elif (x, y, sheet) != (None, None, None):
         raise InputError("--x, --y and --sheet pick from a data file, and none was given. Name the file first.")
     batch_size = batch_size and min(batch_size, len(xs))
-    _check_sizes(xs, ys, epochs or 1)
+    _check_sizes(names, xs, ys, epochs or 1)
     is_scaled = dataset is not None and start is None and learning_rate is None
     if output is not None:
         _check_grid(len(xs), batch_size or (len(xs) if is_scaled else 1), epochs or 1)
 
-    limits = Limits(-LARGEST_VALUE, LARGEST_VALUE)
-    points = Points(names, limited(xs, limits), limited(ys, limits), None)
+    points = Points(names, limited(xs, NUMBERS), limited(ys, NUMBERS), None)
     if is_scaled or is_far_from_zero(points.x) or is_far_from_zero(points.y):
         points = points._replace(scales=Scales(Scale(points.x), Scale(points.y)))
     if is_scaled and points.scales:
@@ -272,15 +270,21 @@ def _is_the_books_lesson(plan: Plan) -> bool:
     return plan.is_book and is_as_printed and plan.settings.items() <= settings.items()
 
 
-def _check_sizes(x: Any, y: Any, epochs: int) -> None:
+def _check_sizes(names: Sequence[str], x: Any, y: Any, epochs: int) -> None:
     if len(x) * epochs > MOST_ROWS:
         mend = f"Use --epochs {MOST_ROWS // len(x)} or fewer" if len(x) <= MOST_ROWS else "Use fewer rows"
         raise InputError(f"{len(x):,} rows × {epochs:,} epochs is past the limit of {MOST_ROWS:,}. {mend}.")
     largest = max(np.max(np.abs(x)), np.max(np.abs(y)))
-    if largest > LARGEST_VALUE:
-        raise InputError(f"The data reach {largest:g}, and the limit is {LARGEST_VALUE:g}. Use larger units.")
-    if any(0 < np.ptp(column) < SMALLEST_RANGE for column in (x, y)):
-        raise InputError(f"A column varies by less than {SMALLEST_RANGE:g}, too little to square. Use smaller units.")
+    if largest > NUMBERS.high:
+        raise InputError(f"The data reach {largest:g}, and the limit is {NUMBERS.high:g}. Use larger units.")
+    for name, column in zip(names, (x, y), strict=True):
+        if 0 < np.ptp(column) < SMALLEST_RANGE:
+            raise InputError(f"Column {name!r} varies by under {SMALLEST_RANGE:g}, too little to square. Rescale it.")
+        if 0 < np.ptp(column) < 1e-11 * np.max(np.abs(column)):
+            raise InputError(
+                f"Column {name!r} varies only past its 11th digit, where a spreadsheet cannot tell it from rounding. "
+                f"If that variation is real, subtract {np.min(column):.11g} from the column."
+            )
 
 
 def _check_nudge(plan: Plan) -> None:

@@ -8,15 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from cellgrad.engine.functions import decimals_for, rounded
-from cellgrad.engine.symbols import Input, Symbol
+from cellgrad.engine.symbols import Symbol
 from cellgrad.lessons import book_line
 from cellgrad.maths.line import LineStep, estimate, least_squares
 from cellgrad.maths.optimizers import Optimizer
 from cellgrad.pages.line_table import LineFit, fit_line
 from cellgrad.pages.line_verdict import CLOSE_ENOUGH
 from cellgrad.pages.page import inputs
+from cellgrad.pages.rules import Limits, limited
 from cellgrad.sheets.addresses import LAST_ROW
 
+NUMBERS = Limits(-1e30, 1e30)  # The square of a gradient, which is itself a product, must stay finite.
 _HEADER_ROWS = 4
 _COMFORTABLE_ROWS = 20_000  # Of the table. Small data get more epochs, in which the descent can be watched.
 _WATCHABLE_EPOCHS = 12
@@ -42,7 +44,7 @@ class Plan(NamedTuple):
         return self._replace(settings={**self.settings, "learning_rate": rate})
 
     def run(self, steps: int | None = None, record: bool = True) -> LineFit:
-        start, settings = Input(self.start), inputs(**self.settings)
+        start, settings = limited(self.start, NUMBERS), inputs(**self.settings)
         return fit_line(self._step(), self.x, self.y, start, settings, self.batch_size, self.epochs, steps, record)
 
     def _step(self) -> LineStep:
