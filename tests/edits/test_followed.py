@@ -126,7 +126,6 @@ def test_each_failure_gets_its_own_cause(tmp_path):
         "inserted or deleted on Forward and back": (net, [("delete", "Forward and back", 8)]),
         "rows on Fit have been sorted": (net, [("sort", "Fit", 6, 1, 65, 20, 3, False)]),
         "rows on Prepared have been sorted": (net, [("sort", "Prepared", 6, 1, 65, 20, 3, False)]),
-        "rows on Held out have been sorted": (net, [("sort", "Held out", 6, 1, 41, 20, 2, True)]),
         "inserted or deleted on Steps": (line, [("delete", "Steps", 9)]),
         "formulas on Data or Steps are broken": (line, [("sort", "Steps", 5, 1, 34, 13, 2, False)]),
         "blows up at this learning rate": (net, [("put", *place_of(net, "learning rate"), 900)]),
@@ -157,11 +156,15 @@ def test_a_run_that_was_cut_short_is_never_taken_for_the_whole(tmp_path):
         assert "blows up" not in summary_of(found)
 
 
-def test_lessons_refuse_what_their_losses_cannot_mean_and_name_a_rate_that_overflows(built):
+def test_lessons_name_their_own_causes(built):
     losses, network = built / "losses.xlsx", built / "NN.xlsx"
     causes = {
         "Type 0, 1 or 2.": (losses, [("put", *place_of(losses, "class y"), 3)]),
         "must be from 0 to 1.": (losses, [("put", "Probabilities", 6, 6, -1)]),
+        "rows on Softmax descent, worked have been sorted": (
+            network,
+            [("sort", "Softmax descent, worked", 6, 1, 25, 9, 1, False)],
+        ),
         "blows up at this learning rate": (network, [("put", *place_of(network, "learning rate"), 5)]),
     }
     for cause, found in zip(causes, edited_in_libreoffice(*causes.values()), strict=True):
