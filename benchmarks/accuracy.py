@@ -1,11 +1,11 @@
 """How well cellgrad learns, as Markdown tables.
 
-Usage: python benchmarks/accuracy.py tables
+Usage: python benchmarks/accuracy.py tables [FILE.csv:TARGET]...
        python benchmarks/accuracy.py mnist DIR
        python benchmarks/accuracy.py centring DIR
 
-`tables` needs scikit-learn. The seeds were fixed before any run: 0 to 9 for the tables; 0 to 2 for
-MNIST, and 0 alone for its two 100-epoch recipes and for `centring`.
+`tables` needs scikit-learn; with no files it takes four of that library's own. The seeds were fixed before
+any run: 0 to 4 for the tables; 0 to 2 for MNIST, and 0 alone for its two 100-epoch recipes and for `centring`.
 """
 
 import sys
@@ -20,29 +20,59 @@ from cellgrad.maths.centring import centre, find_frame
 from cellgrad.maths.network import forward
 
 
-def tables():
-    from sklearn import datasets
-    from sklearn.compose import TransformedTargetRegressor
+def peer(table, is_classes, seed):
+    """scikit-learn's 8-unit MLP, with the same filling, scaling and one-hot encoding."""
+    from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+    from sklearn.impute import SimpleImputer
     from sklearn.neural_network import MLPClassifier, MLPRegressor
     from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+    numbers = list(table.select_dtypes("number"))
+    one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    prepare = make_column_transformer(
+        (make_pipeline(SimpleImputer(strategy="median"), StandardScaler()), numbers),
+        (
+            make_pipeline(SimpleImputer(strategy="most_frequent"), one_hot),
+            [name for name in table if name not in numbers],
+        ),
+    )
+    network = (MLPClassifier if is_classes else MLPRegressor)(hidden_layer_sizes=(8,), max_iter=2000, random_state=seed)
+    return make_pipeline(
+        prepare, network if is_classes else TransformedTargetRegressor(network, transformer=StandardScaler())
+    )
+
+
+def tables(*given):
+    import pandas as pd
+    from sklearn import datasets
 
     warnings.simplefilter("ignore")
-    print("| Table | Measure | cellgrad | scikit-learn |\n|---|---|---|---|")
-    for name in ("iris", "wine", "breast_cancer", "diabetes"):
-        table, ours, theirs = getattr(datasets, f"load_{name}")(as_frame=True).frame, [], []
-        x, y = table.drop(columns="target"), table["target"]
-        for seed in range(10):
-            result = cellgrad.train(table, "target", seed=seed)
-            held = result.predictions["held_out"].to_numpy()
-            if result.task == "classification":
-                measure, model = "accuracy", MLPClassifier((8,), max_iter=2000, random_state=seed)
-            else:
-                network = MLPRegressor(hidden_layer_sizes=(8,), max_iter=2000, random_state=seed)
-                measure, model = "r2", TransformedTargetRegressor(network, transformer=StandardScaler())
+    sources = [(Path(path).stem, path, target) for path, _, target in (one.rpartition(":") for one in given)] or [
+        (name, getattr(datasets, f"load_{name}")(as_frame=True).frame, "target")
+        for name in ("iris", "wine", "breast_cancer", "diabetes")
+    ]
+    print("| Table | Rows | Measure | cellgrad | scikit-learn | All in formulas |\n|---|---|---|---|---|---|")
+    for name, source, target in sources:
+        table = pd.read_csv(source) if given else source
+        table = table.dropna(subset=target).astype(dict.fromkeys(table.select_dtypes(bool), str))
+        ours, theirs, live = [], [], []
+        for seed in range(5):
+            result = cellgrad.train(source, target, seed=seed)
+            held, x, y = result.predictions["held_out"].to_numpy(), table[result.features], table[target]
+            measure = "accuracy" if result.task == "classification" else "r2"
             ours.append(result.scores[f"validation_{measure}"])
-            theirs.append(make_pipeline(StandardScaler(), model).fit(x[~held], y[~held]).score(x[held], y[held]))
-        print(f"| {name} | {measure} | {np.mean(ours):.3f} | {np.mean(theirs):.3f} |")
+            theirs.append(peer(x, measure == "accuracy", seed).fit(x[~held], y[~held]).score(x[held], y[held]))
+            live.append(result.summary()["live"])
+        cells = (
+            name,
+            f"{len(table):,}",
+            measure,
+            f"{np.mean(ours):.3f}",
+            f"{np.mean(theirs):.3f}",
+            f"{sum(live)} of 5",
+        )
+        print("|", " | ".join(cells), "|", flush=True)
 
 
 def mnist(folder):

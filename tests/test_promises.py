@@ -22,12 +22,26 @@ MAKERS = {
     "scaled descent": lambda path: cellgrad.descent(FLOWERS, x="height cm", y="leaf length cm", output=path),
     "classes": lambda path: cellgrad.train(FLOWERS, "species", **TRAINING, output=path),
     "numbers": lambda path: cellgrad.train(FLOWERS, "height cm", optimizer="adagrad", epochs=2, output=path),
+    "recorded": lambda path: cellgrad.train(FLOWERS, "species", epochs=9, max_formulas=9000, output=path),
     "export": lambda path: cellgrad.export(ROOT / "golden/model.keras", np.ones((2, 6)), output=path),
 }
 PORTABLE = {
     *("ABS", "AND", "AVERAGE", "COUNT", "COUNTIF", "COUNTIFS", "EXACT", "EXP", "FIXED", "IF", "IFERROR", "INDEX"),
     *("ISBLANK", "ISNUMBER", "LN", "MATCH", "MAX", "MIN", "N", "OR", "ROUND", "SIGN", "SQRT", "SUM", "SUMIF"),
-    *("SUMPRODUCT", "SUMSQ", "TANH", "TRUNC", "COUNTA", "ERROR.TYPE", "INTERCEPT", "LOG10", "ROWS", "SLOPE", "STDEVP"),
+    *(
+        "SUMPRODUCT",
+        "SUMSQ",
+        "TANH",
+        "TRUNC",
+        "COUNTA",
+        "ERROR.TYPE",
+        "INTERCEPT",
+        "LOG10",
+        "ROWS",
+        "MEDIAN",
+        "SLOPE",
+        "STDEVP",
+    ),
 }
 
 
@@ -49,7 +63,7 @@ def laid_out(make, path, monkeypatch, scaled=()):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("name", MAKERS)
+@pytest.mark.parametrize("name", [name for name in MAKERS if name != "recorded"])  # A record must not follow.
 def test_typing_in_every_yellow_cell_gives_the_engines_numbers_for_them(name, engine, tmp_path, monkeypatch):
     workbook, created = laid_out(MAKERS[name], tmp_path / "before.xlsx", monkeypatch)
     yellow = {
@@ -115,7 +129,7 @@ def test_only_plain_functions_are_used():
 
 @pytest.mark.validator
 def test_the_open_xml_sdk_finds_no_fault(tmp_path):
-    for name in ("descent", "scaled descent", "numbers", "export"):
+    for name in ("descent", "scaled descent", "numbers", "recorded", "export"):
         MAKERS[name](tmp_path / f"{name}.xlsx")
     for path in [*every_kind_of_file(), *tmp_path.iterdir()]:
         report = json.loads(subprocess.run(["ooxml-validator", path], capture_output=True, check=False).stdout)

@@ -38,6 +38,7 @@ MAKERS = {
     "scaled descent": lambda path: cellgrad.descent(FLOWERS, **LINE, epochs=3, output=path),
     "classes": lambda path: cellgrad.train(FLOWERS, "species", **TRAINING, dropout=0.1, patience=2, output=path),
     "numbers": lambda path: cellgrad.train(FLOWERS, "height cm", **TRAINING, output=path),
+    "recorded": lambda path: cellgrad.train(FLOWERS, "species", hidden=2, epochs=9, max_formulas=9000, output=path),
     "export": lambda path: cellgrad.export(ROOT / "golden/model.keras", np.eye(6)[:4], output=path),
     "digit": digit,
 }
@@ -104,7 +105,7 @@ def edits_of(workbook, seeded):
         copied = [(across, value) for (down, across), value in cells.items() if down == row]
         yield "insert", sheet, row, [("insert", sheet, row), *(("put", sheet, row, *cell) for cell in copied)]
         yield "delete", sheet, row, [("delete", sheet, row)]
-        if sheet.startswith(("Data", "Layer")):
+        if sheet.startswith(("Data", "Layer", "First batch")):
             end = max(down for down, across in filled if across == column) + 1
             yield "append", sheet, end, [("put", sheet, end, *cell) for cell in copied]
         if sheet.startswith("Layer"):

@@ -1,4 +1,3 @@
-import re
 import zipfile
 
 import numpy as np
@@ -12,7 +11,6 @@ from sklearn.preprocessing import StandardScaler
 from support import ENGINES, FLOWERS, all_cells, assert_proved, close, result_after, stored
 
 import cellgrad
-from cellgrad import InputError
 from cellgrad.maths.activations import ACTIVATIONS
 from cellgrad.maths.losses import LOSSES
 from cellgrad.maths.optimizers import OPTIMIZERS
@@ -164,18 +162,6 @@ def test_a_run_that_blows_up_is_no_result(tmp_path, engine):
     assert_proved(*tmp_path.iterdir(), engine=engine)
     calm = flowers("height cm", optimizer="sgd", activation="linear").to_excel(tmp_path / "calm.xlsx")
     assert result_after(calm, {"learning_rate": 50}, "final_loss", engine) == ["blew up"]
-
-
-def test_a_workbook_past_the_limit_is_refused_with_what_would_fit(tmp_path):
-    options = {"batch_size": 2, "max_formulas": 30_000, "output": tmp_path / "a.xlsx"}
-    with pytest.raises(InputError, match="past the limit of 30,000") as refusal:
-        flowers(**options, epochs=10)
-    epochs, batch_size = map(int, re.search(r"--epochs (\d+) or --batch-size (\d+)", str(refusal.value)).groups())
-    assert not list(tmp_path.iterdir())
-    for mended in ({"epochs": epochs}, {"epochs": 10, "batch_size": batch_size}):
-        assert cellgrad.verify(flowers(**options | mended).files[0]).formulas <= 30_000
-    with pytest.raises(InputError, match="columns"):
-        flowers(hidden=(100, 100), output=tmp_path / "a.xlsx")
 
 
 def test_the_workbook_is_the_same_through_either_door(tmp_path):

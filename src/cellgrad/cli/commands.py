@@ -78,11 +78,12 @@ DROPOUT = option(
     "--dropout", Listed(click.FLOAT), "X[,X]", "The share of units dropped: for every hidden layer, or for each."
 )
 READING = [
-    option("--sheet", str, "NAME", "Which sheet of an xlsx file."),
+    option("--sheet", str, "NAME", "Which sheet of a workbook."),
     option("--decimal", str, "MARK", "The decimal mark, . or , if the file leaves it open."),
-    option("--encoding", str, "NAME", "Of a text file that is not UTF-8, such as cp1252."),
+    option("--encoding", str, "NAME", "Of a text file, such as cp1252. Default: detected."),
+    click.option("--no-header", is_flag=True, help="The first row is data. Columns are then named by number, from 1."),
 ]
-MISSING = option("--missing", str, "drop|fill", "What to do about missing values. Default: refuse them.")
+EXCLUDE = option("--exclude", str, "A,B", "Columns to leave out.")
 
 # fmt: off
 command(
@@ -115,14 +116,16 @@ command(
     option("--epochs", int, "N", "Passes over the data. Default: 1."),
     option("--optimizer", str, "NAME", f"{OPTIMIZER_NAMES}. Default: sgd."), MOMENTUM,
     option("--gradient", str, "nudge|exact", "Default: nudge."),
-    *READING, MISSING, *writes("FILE", "Write the workbook."),
+    option("--missing", str, "drop|fill|refuse", "What to do with a row that lacks x or y. Default: drop."),
+    *READING, *writes("FILE", "Write the workbook."),
 )
 command(
     "train", "Train a dense network on your table, in formulas.",
     ["flowers.csv --target species -o flowers.xlsx", "houses.xlsx --target price --hidden 6,4 --l2 0.01 --patience 5"],
     click.argument("data"),
     option("--target", str, "COLUMN", "What to predict.", required=True),
-    option("--features", Listed(click.STRING), "A,B", "What to predict it from. Default: all but identifiers."),
+    option("--features", str, "A,B", "What to predict it from. Default: all but identifiers."), EXCLUDE,
+    option("--labels", str, "A,B", "Columns whose numbers are labels, not amounts."),
     option("--task", str, "NAME", "regression or classification. Default: judged from the target."),
     option("--hidden", Listed(click.INT), "N[,N]", "Units in each hidden layer; 0 for none. Default: 8."),
     option("--activation", Listed(click.STRING), "NAME",
@@ -130,13 +133,14 @@ command(
     option("--loss", str, "NAME", "Default: mean_squared_error or categorical_crossentropy."),
     option("--optimizer", str, "NAME", f"{OPTIMIZER_NAMES}. Default: adam."), MOMENTUM,
     option("--learning-rate", float, "X", "Default: one that suits the optimizer."),
-    option("--batch-size", int, "N", "Default: 16, or 32 from 400 training rows."),
-    option("--epochs", int, "N", "Default: enough for about 200 updates."),
+    option("--batch-size", int, "N", "Default: from 16 to 512, by the number of rows."),
+    option("--epochs", int, "N", "Default: enough to learn the training rows."),
     *PENALTIES, DROPOUT,
     option("--validation-split", float, "X", "The share of rows held out. Default: 0.2, or 0 under 20 rows."),
     option("--patience", int, "N", "Stop after this many epochs with no better held-out loss."),
-    SEED, *READING, MISSING,
-    option("--max-formulas", int, "N", "The largest workbook to write. Default: 500000."),
+    SEED, *READING,
+    option("--missing", str, "fill|drop|refuse", "What to do about a missing input. Default: fill."),
+    option("--max-formulas", int, "N", "A larger run is recorded, not all live. Default: 500000."),
     *writes("FILE", "Write the workbook."),
 )
 command(
@@ -156,7 +160,7 @@ command(
     ["model.keras -o model.xlsx", "model.keras --data rows.csv -o model.xlsx"],
     click.argument("model", metavar="MODEL.keras"),
     option("--data", str, "FILE", "Rows to put through it, scaled as the model expects."),
-    option("--features", Listed(click.STRING), "A,B", "The input columns, in the model's order."),
+    option("--features", str, "A,B", "The input columns, in the model's order."), EXCLUDE,
     *READING, *writes("FILE", "The workbook.", required=True),
 )
 command(

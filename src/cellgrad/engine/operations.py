@@ -69,7 +69,7 @@ def _index(line: Any, position: Any) -> Any:
 
 
 def _count_pairs(first: Any, wanted_first: Any, second: Any, wanted_second: Any) -> Any:
-    return np.sum((first == wanted_first[..., None]) & (second == wanted_second[..., None]), axis=-1)
+    return np.vecdot(1.0 * (first == wanted_first[..., None]), 1.0 * (second == wanted_second[..., None]))
 
 
 def _slope(y: Any, x: Any) -> Any:
@@ -147,6 +147,7 @@ LARGEST = _reduction(np.max, "MAX")
 SMALLEST = _reduction(np.min, "MIN")
 ALL = _reduction(np.all, "AND")
 COUNT = _call(lambda line: IS_NUMBER.function(line).sum(axis=-1), "COUNT", ranges=(0,))
+MEDIAN = _reduction(np.median, "MEDIAN")
 DEVIATION = _reduction(np.std, "STDEVP")
 SLOPE = _call(_slope, "SLOPE", ranges=(0, 1))
 INTERCEPT = _call(lambda y, x: np.mean(y) - _slope(y, x) * np.mean(x), "INTERCEPT", ranges=(0, 1))

@@ -16,7 +16,7 @@ from cellgrad.engine.functions import if_error, look_up, text
 from cellgrad.engine.lineage import lineage
 from cellgrad.engine.symbols import Constant, Input, Symbol, Traced
 from cellgrad.pages.page import Page
-from cellgrad.pages.rules import Limited, Rule, shape_rules, value_rules, workings_rules
+from cellgrad.pages.rules import Limited, Rule, has_holes, shape_rules, value_rules, workings_rules
 from cellgrad.pages.tables import INDEX, Column, counter, draw_body, draw_header
 from cellgrad.sheets import theme
 from cellgrad.sheets.addresses import Area
@@ -91,10 +91,11 @@ class Checks:
         count = len(self.rules)
         self._causes = Input([rule.cause for rule in self.rules])
         self._messages = Input([rule.message for rule in self.rules])
-        marks = np.stack([_mark(rule) for rule in self.rules])
+        marks: Traced = np.stack([_mark(rule) for rule in self.rules])
         numbers = counter("check", count)
         self._broken = np.where(marks == theme.RIGHT_MARK, 0, numbers.symbol)
 
+        tested = lineage([marks])  # A gate on one of these would be a circular reference.
         for sheet in self._workbook.sheets:
             if (
                 not sheet.protected
@@ -102,7 +103,8 @@ class Checks:
                 and (status := self._status(sheet.name, _symbols(sheet.blocks)))
             ):
                 for block in sheet.blocks if sheet is not chart_data else ():
-                    _gate(block, status)
+                    if block.symbol not in tested:
+                        _gate(block, status)
                 _announce(sheet, status)
         for sheet in self._workbook.sheets:
             self._empty_charts(sheet, chart_data)
@@ -172,7 +174,7 @@ def _gate(block: Block, status: Status) -> None:
     instead = _instead(block)
     if instead == "message":
         block.gate = Gate(status.cause, status.message, f"{theme.WRONG_MARK} ", _ERROR)
-    elif instead:
+    elif instead in ("cause", "dash"):
         block.gate = Gate(status.cause, status.cause if instead == "cause" else "–")
 
 
@@ -195,7 +197,7 @@ def _masks(blocks: Sequence[Block], is_broken: str) -> list[Condition]:
             area = block.area(slice(None) if block.written is None else np.flatnonzero(block.written))
             if block.style.role in ("result", "verdict") or block.instead == "cause":
                 results.append(area)
-            elif block.symbol.value.dtype != object:
+            elif block.symbol.value.dtype != object or float in map(type, block.symbol.value.flat):
                 workings.append(area)
     return [Condition(results, is_broken, "no result"), Condition(workings, is_broken, "hidden")]
 
@@ -203,12 +205,14 @@ def _masks(blocks: Sequence[Block], is_broken: str) -> list[Condition]:
 def _bad_cells(block: Block) -> list[Condition]:
     """Shades the very cells that break a rule, since the message names only their block."""
     symbol, area = block.symbol, block.area()
+    is_holed = has_holes(symbol) and symbol.ndim == 1  # A column of data, whose empty cells are filled.
+    holes = [Condition([area], "ISBLANK({cell})", "hole")] * is_holed
     if options := [options for place, options in block.sheet.choices if place == area]:
-        return [Condition([area], "SUMPRODUCT(--EXACT({cell},{options}))=0", "bad cell", options[0])]
+        return [*holes, Condition([area], "SUMPRODUCT(--EXACT({cell},{options}))=0", "bad cell", options[0])]
     faults = ["NOT(ISNUMBER({cell}))" if symbol.value.dtype.kind == "f" else "ISTEXT({cell})"]
     if isinstance(symbol, Limited):
         low, high, below, not_zero = symbol.limits
         faults += [f"{{cell}}<{low:G}", f"{{cell}}>{'=' * below}{high:G}", *["{cell}=0"] * not_zero]
     # LibreOffice loses track of {cell} when it saves a condition that has several areas.
     runs = np.split(np.arange(symbol.size), np.flatnonzero(np.diff(block.rows) > 1) + 1)
-    return [Condition([block.area(run)], f"OR({','.join(faults)})", "bad cell") for run in runs]
+    return holes + [Condition([block.area(run)], f"OR({','.join(faults)})", "bad cell") for run in runs]

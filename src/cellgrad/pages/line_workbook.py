@@ -1,12 +1,13 @@
 """The workbook of `descent`: a summary, the data, and the book's table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from cellgrad.engine import operations
 from cellgrad.engine.functions import quote, text, unless
-from cellgrad.engine.symbols import Symbol, Traced
+from cellgrad.engine.symbols import Symbol, Traced, apply
 from cellgrad.pages.book import Book
 from cellgrad.pages.cut_short import cut_short
 from cellgrad.pages.line_charts import ends_of, error_chart, fit_chart, weights_chart
@@ -87,7 +88,9 @@ class FittedLine:
         return text(told, np.where(varies, "", " x does not vary, so any slope would fit as well."))
 
 
-def line_workbook(line: FittedLine, shape: Mapping[str, object], limit: float, ending: str, steps: int) -> Book:
+def line_workbook(
+    line: FittedLine, shape: Mapping[str, object], limit: float, ending: str, steps: int, notes: Sequence[str]
+) -> Book:
     """`shape` cannot be changed, past `limit` a line is no result, and `ending` says why a run of `steps` stops."""
     book, fit, points = Book("Fitting a line by gradient descent"), line.fit, line.points
     named = "" if points.names == ("x", "y") else ", where x is {} and y is {}".format(*points.names)
@@ -100,6 +103,7 @@ def line_workbook(line: FittedLine, shape: Mapping[str, object], limit: float, e
     page.fixed(shape)
     book.workbook.define("learning_rate", fit.settings["learning_rate"])
     _draw_result(book, page, line, limit, ending, steps)
+    page.notes(notes)
     page.new_line()
     final, best = line.heights()
     book.chart_tables.append(("Summary: the lines' ends", [Column("descent", final), Column("best line", best)]))
@@ -115,7 +119,10 @@ def line_workbook(line: FittedLine, shape: Mapping[str, object], limit: float, e
     table = book.table_sheet("Steps", "Every step", f"Here x and y are {source}, and {summed}.", COLUMN_WIDTH)
     draw_line_table(table, fit, top=3, left=2)
     table.sheet.frozen = (4, 0)
-    book.checks.rules.append(formula_rule(np.sum(fit.run.last("line")), fit.start, "on Data or Steps"))
+    # After a sort the chain of rows breaks, and starts afresh wherever the first row has landed.
+    whole = table.sheet.extent()
+    last_column = table.sheet.region(whole._replace(top=5, left=whole.right))
+    book.checks.rules.append(formula_rule(apply(operations.SUM, last_column), fit.start, "on Data or Steps"))
     return book
 
 

@@ -220,6 +220,10 @@ class Page:
         self.sheet.write(row, column, words, style, span, rows)
         self.story.append(Told(caption=_shown(words)))
 
+    def notes(self, notes: Sequence[str]) -> None:
+        for note in notes:
+            self.caption(note, theme.BODY.but(colour=theme.SLATE))
+
     def run_caption(self, words: Traced, outcome: Traced, style: Style = theme.CAPTION) -> None:
         """On a run that ends in this number, unless the learning rate has driven it past what a cell can hold."""
         self.caption(

@@ -31,20 +31,27 @@ def live_layers(layers: Sequence[Layer]) -> list[Layer]:
     ]
 
 
-def draw_weight_sheets(book: Book, layers: Sequence[Layer], names: Sequence[Sequence[str]]) -> None:
+def draw_weight_sheets(
+    book: Book,
+    layers: Sequence[Layer],
+    names: Sequence[Sequence[str]],
+    sheet_name: str = "Layer",
+    what: str = "The trained weights",
+    role: theme.Style = theme.PARAMETER,
+) -> None:
     for number, layer in enumerate(layers, 1):
         (rows,) = layer.kernel.sources
         columns = [
             counter("no.", len(names[number])),
             counter("unit", names[number]),
-            Column("bias", layer.bias, theme.PARAMETER),
-            Column("weights", rows, theme.PARAMETER, names=names[number - 1]),
+            Column("bias", layer.bias, role),
+            Column("weights", rows, role, names=names[number - 1]),
         ]
         title = f"Layer {number}: {len(names[number])} {layer.activation.name} unit{'s' * (len(names[number]) > 1)}"
         sheet = book.long_table(
-            f"Layer {number}",
+            f"{sheet_name} {number}",
             title,
-            "The trained weights, a row per unit. Blue is positive and orange is negative.",
+            f"{what}, a row per unit. Blue is positive and orange is negative.",
             columns,
         )
         sheet.highlights.append((sheet.nearest(rows).area(), "heat"))

@@ -76,6 +76,11 @@ def _counted(operation: operations.Operation, sheet: Sheet, area: Area, value: f
     return apply(operation, sheet.region(area), value=np.array(value))
 
 
+def has_holes(symbol: Symbol) -> bool:
+    """Inputs that start with empty cells may have them anywhere."""
+    return symbol.value.dtype == object and None in symbol.value.ravel().tolist()
+
+
 def value_rules(block: Block) -> Iterator[Rule]:
     """A spreadsheet counts an empty cell as 0 without a word, and inside a SUMPRODUCT text too."""
     symbol, sheet, area = block.symbol, block.sheet, block.area()
@@ -83,8 +88,9 @@ def value_rules(block: Block) -> Iterator[Rule]:
         holds = _counted(operations.COUNT, sheet, area, symbol.size) == symbol.size
         what = f"A cell of {_named(block)}" if symbol.size > 1 else f"The cell for {_named(block)}"
         yield Rule([symbol], holds, Rank.TYPE, NOT_A_NUMBER, f"{what} is empty or is not a number. Type a number.")
-    elif symbol.value.flat[0] is None:  # It starts empty, and may stay so.
-        holds = _counted(operations.COUNT, sheet, area, 0) == _counted(operations.COUNT_FILLED, sheet, area, 0)
+    elif has_holes(symbol) and str not in (kinds := list(map(type, symbol.value.flat))):
+        counts = [_counted(how, sheet, area, kinds.count(float)) for how in (operations.COUNT, operations.COUNT_FILLED)]
+        holds = counts[0] == counts[1]
         message = f"A cell of {_named(block)} is not a number. Type a number, or clear it."
         yield Rule([symbol], holds, Rank.TYPE, NOT_A_NUMBER, message)
     if isinstance(symbol, Limited):
@@ -161,13 +167,16 @@ def _row_rules(sheet: Sheet, area: Area, blocks: Sequence[Block]) -> Iterator[Ru
     yield Rule(about, holds, Rank.SHAPE, "rows changed", f"A row was inserted or deleted on {sheet.name}. {mend}")
     if free:
         # It starts on the last row, so that it stretches over a row inserted just below.
-        right, cells = area.left, [0.0]
+        right = area.left
+        cells: list[object] = [0.0]
         if last == area.bottom:
             right = area.right
             cells = [cell for block in blocks for cell in block.symbol.value.ravel()[block.rows == last].tolist()]
         # A new row has numbers in it, whereas a note has none; unless the table has no numbers either.
         numbers = sum(isinstance(cell, float) for cell in cells)
-        counting, count = (operations.COUNT, numbers) if numbers else (operations.COUNT_FILLED, len(cells))
+        counting, count = (
+            (operations.COUNT, numbers) if numbers else (operations.COUNT_FILLED, len(cells) - cells.count(None))
+        )
         holds = _counted(counting, sheet, Area(last, area.left, last + free, right), count) <= count
         message = f"Something was added below the inputs on {sheet.name}. {mend}"
         yield Rule(about, if_error(holds, True), Rank.SHAPE, "row added", message)
@@ -180,7 +189,7 @@ def _beneath(sheet: Sheet, area: Area) -> tuple[int, int]:
     for block in sheet.blocks:
         below = (block.rows > area.bottom) & (block.columns >= area.left) & (block.columns <= area.right)
         taken += block.rows[below].tolist()
-        if block.symbol.value.dtype.kind == "f" and not block.instead:  # A rule must not read what it gates.
+        if block.symbol.value.dtype.kind == "f" and block.instead != "cause":  # A rule must not read what it gates.
             numbers.update(block.rows[below & (block.columns == area.left)].tolist())
     last = area.bottom
     while last + 1 in numbers:

@@ -33,7 +33,7 @@ def dress(sheet: Sheet, symbol: Symbol, role: Style, decimals: int | None, colum
     """The role with a number format. An input's first cells are where people type, and look it."""
     if isinstance(symbol, Input | Constant) and not sheet.holds(symbol) and role.role != "fixed":
         role, decimals = theme.EDITABLE_PARAMETER if role is theme.PARAMETER else theme.EDITABLE, None
-    if role.role == "input" and isinstance(symbol.value.flat[0], str):
+    if role.role == "input" and symbol.value.dtype == object and str in map(type, symbol.value.flat):
         return role.but(number_format="@")  # Or a label such as True or 1-5 would turn into something else when typed.
     if decimals is None and symbol.value.dtype.kind == "f":
         return role.but(shrink=False)  # The General format drops digits to fit; shrunk, it would show all 15.

@@ -1,5 +1,6 @@
 """The sheets that hold a user's table: as given, as the network sees it, and as it is finally predicted."""
 
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -8,19 +9,13 @@ import numpy as np
 from cellgrad.engine.functions import look_up
 from cellgrad.engine.symbols import Input, Symbol, Traced, largest_position
 from cellgrad.pages.book import Book
-from cellgrad.pages.encoding import Labels, Numbers, Split
-from cellgrad.pages.layers import network_columns, unit_names
+from cellgrad.pages.encoding import Encoder, Labels, Numbers, Split
+from cellgrad.pages.layers import network_columns
 from cellgrad.pages.rules import Rank, Rule, label_rule
-from cellgrad.pages.tables import INDEX, Column, counter, draw_body, draw_header, fit_widths
+from cellgrad.pages.tables import INDEX, Column, counter, fit_widths
 from cellgrad.pages.training_run import TrainingRun
 from cellgrad.sheets import theme
 from cellgrad.sheets.layout import Sheet
-
-
-def node_names(trained: TrainingRun) -> list[list[str]]:
-    inputs = [name for feature in trained.features for name in feature.names]
-    outputs = trained.target.spelled if isinstance(trained.target, Labels) else trained.target.names
-    return unit_names(trained.plan.trainer.network.sizes, inputs, outputs)
 
 
 def _row_labels(split: Split, row_numbers: Symbol) -> list[Column]:
@@ -33,94 +28,62 @@ def draw_data(book: Book, trained: TrainingRun) -> None:
     columns = [
         Column("row in the file", split.row_numbers, INDEX, decimals=None),
         Column("trains?", split.flags, theme.FIXED, decimals=None),
+        *(Column(encoder.name, encoder.raw) for encoder in encoders),
     ]
-    columns += [Column(encoder.name, encoder.raw) for encoder in encoders]
-    sheet = book.long_table(
-        "Data",
-        "Your data",
-        "The columns in use; the last is the target. Change a value and the whole run follows. Sorting is safe.",
-        columns,
-    )
+    sentence = "The columns in use; the last is the target. Change a value and the whole run follows. Sorting is safe."
+    if any(encoder.fill is not None for encoder in encoders):
+        sentence += " Blue cells are empty, and are filled as Scaling shows."
+    sheet = book.long_table("Data", "Your data", sentence, columns)
     fit_widths(sheet, columns)
-    sheet.choices += [
-        (sheet.nearest(encoder.raw).area(), encoder.labels) for encoder in encoders if encoder.labels is not None
-    ]
-
-    _add_rules(book, trained, sheet)
-
-    numbers = [encoder for encoder in encoders if isinstance(encoder, Numbers)]
-    labelled = [encoder for encoder in encoders if isinstance(encoder, Labels)]
-    page = book.page(
-        "Scaling",
-        "How each column is put on one scale",
-        "Means and spreads come from the training rows alone, so nothing leaks from the held-out ones.",
-        max(8, 4 + len(labelled)),
-        column_width=17,
-        printing="one page wide",
-    )
-    if numbers:
-        page.step("Numbers", 3, numbered=False)
-        means = [Input(0.0) if encoder.mean is None else encoder.mean for encoder in numbers]
-        top, left = page.take(3, len(numbers) + 2)
-        page.sheet.heights[top], page.sheet.widths[left] = 8, 28
-        for row, (encoder, mean) in enumerate(zip(numbers, means, strict=True), top + 2):
-            role = theme.FIXED if encoder.mean is None else theme.CALCULATED
-            cells = [
-                counter("column", [encoder.name]),
-                Column("mean", mean, role, decimals=4),
-                Column("spread", encoder.spread, decimals=4),
-            ]
-            draw_body(page.sheet, left, cells, np.array([row]))
-        draw_header(page.sheet, top + 1, left, cells, 1)
-    if labelled:
-        page.step("Labels", len(labelled), numbered=False)
-        for column in labelled:
-            page.table([Column(column.name, column.labels, theme.FIXED, decimals=None)], gap=0)
-
-    names = node_names(trained)
-    columns = [
-        *_row_labels(split, split.wanted),
-        Column(
-            "inputs",
-            trained.inputs,
-            equation="less the mean, over the spread; a label is 1 in its own column",
-            names=names[0],
-        ),
-        Column("target", trained.targets, equation="likewise", names=names[-1]),
-        *(
-            Column(encoder.name, encoder.gaps, equation="as given" if encoder.mean is None else "less its mean")
-            for encoder in numbers
-        ),
-        Column("place", split.places, equation="among the rows of Data", decimals=0),
-        Column("trains?", split.arranged(split.flags), equation="from Data", decimals=0),
-    ]
-    book.long_table(
-        "Prepared",
-        "The data as the network sees them",
-        "Training rows first. The workings of the scaling lie to the right.",
-        columns,
-        11,
-    )
-
-
-def _add_rules(book: Book, trained: TrainingRun, data: Sheet) -> None:
-    split = trained.split
-    ends = np.cumsum([len(feature.names) for feature in trained.features])
-    encoded = [trained.inputs[:, begin:end] for begin, end in pairwise([0, *ends])]
-    for encoder, columns in zip([*trained.features, trained.target], [*encoded, trained.targets], strict=True):
-        if isinstance(encoder, Labels):
-            book.checks.rules.append(label_rule(data.nearest(encoder.raw), np.sum(columns) == len(columns)))
+    watch_labels(book, sheet, encoders, [encoder.raw for encoder in encoders], trained.inputs, trained.targets)
     flags: Traced = split.arranged(split.flags)
     holds = np.logical_and(np.min(flags[trained.training]) == 1, np.sum(flags) == split.training_rows)
     message = "The grey columns of Data have been changed. They fix which rows train, so undo that."
     book.checks.rules.append(Rule([split.flags], holds, Rank.TYPE, "split changed", message))
 
 
+def watch_labels(
+    book: Book, sheet: Sheet, encoders: Sequence[Encoder], typed: Sequence[Symbol], inputs: Traced, targets: Traced
+) -> None:
+    """Give each column of labels its drop-down list, and a rule that every row is 1 in one of its columns."""
+    ends = np.cumsum([len(feature.names) for feature in encoders[:-1]])
+    encoded = [*(inputs[:, begin:end] for begin, end in pairwise([0, *ends])), targets]
+    for encoder, cells, columns in zip(encoders, typed, encoded, strict=True):
+        if isinstance(encoder, Labels):
+            sheet.choices.append((sheet.nearest(cells).area(), encoder.labels))
+            book.checks.rules.append(label_rule(sheet.nearest(cells), np.sum(columns) == len(columns)))
+
+
+def _workings(encoder: Encoder) -> Iterator[Column]:
+    if encoder.fill is not None:
+        yield Column(encoder.name, encoder.found, equation="as given", decimals=None)
+        if isinstance(encoder, Labels):
+            yield Column(encoder.name, encoder.marks, equation="1 if given", decimals=0, names=encoder.spelled)
+        yield Column(encoder.name, encoder.given, equation="filled", decimals=None)
+    if isinstance(encoder, Numbers):
+        yield Column(encoder.name, encoder.gaps, equation="as given" if encoder.mean is None else "less its mean")
+
+
+def draw_prepared(book: Book, trained: TrainingRun) -> None:
+    split, names = trained.split, trained.names
+    scaled = "less the mean, over the spread; a label is 1 in its own column"
+    columns = [
+        *_row_labels(split, split.wanted),
+        Column("inputs", trained.inputs, equation=scaled, names=names[0]),
+        Column("target", trained.targets, equation="likewise", names=names[-1]),
+        *(column for encoder in (*trained.features, trained.target) for column in _workings(encoder)),
+        Column("place", split.places, equation="among the rows of Data", decimals=0),
+        Column("trains?", split.arranged(split.flags), equation="from Data", decimals=0),
+    ]
+    sentence = "Training rows first. The workings of the scaling lie to the right."
+    book.long_table("Prepared", "The data as the network sees them", sentence, columns, 11)
+
+
 def answers(trained: TrainingRun) -> tuple[Any, Any]:
     """Each row's actual and predicted value: in the data's units, or as class numbers from 1."""
     if isinstance(trained.target, Labels):
         return largest_position(trained.targets), largest_position(trained.fitted[f"sums {len(trained.layers)}"])
-    return trained.split.arranged(trained.target.raw), trained.target.decode(trained.prediction[:, 0])
+    return trained.target.given, trained.target.decode(trained.prediction[:, 0])
 
 
 def draw_fit(book: Book, trained: TrainingRun) -> None:
@@ -140,7 +103,7 @@ def draw_fit(book: Book, trained: TrainingRun) -> None:
     columns = [
         *_row_labels(trained.split, Input(trained.split.wanted.value)),
         *columns,
-        *network_columns(trained.fitted, trained.layers, node_names(trained), trained.plan.trainer.loss),
+        *network_columns(trained.fitted, trained.layers, trained.names, trained.plan.trainer.loss),
     ]
     sheet = book.long_table(
         "Fit",

@@ -1,15 +1,16 @@
 """A user's training run as symbols, from the table's own cells to the final predictions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from cellgrad.engine.runs import Named, Phase, batched, first_steps, run
-from cellgrad.engine.symbols import Input, value_of
-from cellgrad.maths.network import penalty
+from cellgrad.engine.symbols import Input, Traced
+from cellgrad.maths.network import Layer, penalty
 from cellgrad.maths.training import LARGEST_WEIGHT, Trainer
-from cellgrad.pages.encoding import Labels, Split, encoder
+from cellgrad.pages.encoding import Encoder, Labels, Split, encoder
+from cellgrad.pages.layers import unit_names
 from cellgrad.pages.page import inputs
 from cellgrad.pages.training_tables import STEP_DECIMALS, starting_state, starting_weights
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from cellgrad.data.dataset import Dataset
 
 _SUMMARY_ONLY = ("loss", "accuracy", "largest", "penalty", "validation_loss", "validation_accuracy", "running")
+_EVALUATED_AT_ONCE = 4096
 
 
 class Plan(NamedTuple):
@@ -38,6 +40,15 @@ class Plan(NamedTuple):
         return -(-len(self.training) // self.batch_size)
 
 
+class Model(NamedTuple):
+    """A trained network, with the way from a row of the user's table to its inputs and from its outputs back."""
+
+    features: Sequence[Encoder]
+    target: Encoder
+    layers: Sequence[Layer]
+    names: Sequence[Sequence[str]]  # Of each layer's nodes, the inputs first.
+
+
 class TrainingRun:
     """With `record`, every intermediate is kept for a workbook. `steps` cuts the run short."""
 
@@ -48,7 +59,8 @@ class TrainingRun:
         self.split = Split(plan.dataset.row_numbers, plan.training, plan.held_out)
         self.features = [encoder(column, self.split) for column in plan.dataset.features]
         self.target = encoder(plan.dataset.target, self.split, trainer.loss)
-        self.inputs = np.concatenate([feature.encoded for feature in self.features], axis=1)
+        encoded = [feature.encoded if record else feature.encoded.value for feature in self.features]
+        self.inputs: Traced = np.concatenate(encoded, axis=1) if record else Input(np.concatenate(encoded, axis=1))
         self.targets = self.target.encoded
         self.settings = inputs(**plan.settings)
         # A rate far above the usual makes long steps, whose tenth decimal is no longer safe from noise.
@@ -62,26 +74,46 @@ class TrainingRun:
         self.run = run(self.start, self._schedule(steps), self._step_settings(), None if record else _is_over, progress)
         # A copy, so that drawing these layers leaves the long tables reading the ranges of the last update.
         self.layers = trainer.network.layers(self.run.last("weights")[:])
-        self.fitted = trainer.evaluate(self.run.last("weights"), self.inputs, self.targets)
-        self.prediction = self.fitted[f"activations {len(self.layers)}"]
+        if record:
+            self.fitted = trainer.evaluate(self.run.last("weights"), self.inputs, self.targets)
+        else:
+            self.fitted = {name: Input(values) for name, values in self._evaluated(self.run.state["weights"]).items()}
         self.training_loss = np.mean(self.fitted["losses"][self.training])
         self.final_loss = self.training_loss + penalty(
             self.run.last("weights")[: trainer.network.kernel_count], self.settings
         )
-        with np.errstate(all="ignore"):
-            untrained = trainer.evaluate(
-                weights.value, *(value_of(part)[:rows] for part in (self.inputs, self.targets))
-            )
-        self.loss_limit = Input(np.ceil(3 * max(float(np.mean(untrained["losses"])), 1)))
+        untrained = self._evaluated(weights.value)["losses"][:rows]
+        self.loss_limit = Input(np.ceil(3 * max(float(np.mean(untrained)), 1)))
+
+    def _evaluated(self, weights: Any) -> Named:
+        """On plain arrays and a stretch of rows at a time, since symbols keep every intermediate."""
+        last, parts = len(self.first_layers), []
+        wanted = {
+            
+            f"sums {last}",
+            "losses",
+            "correct",
+            *[f"activations {last}"] * (not self.is_classification),
+        }
+        for begin in range(0, len(self.inputs), _EVALUATED_AT_ONCE):
+            rows = slice(begin, begin + _EVALUATED_AT_ONCE)
+            with np.errstate(all="ignore"):
+                named = self.plan.trainer.evaluate(weights, self.inputs.value[rows], self.targets.value[rows])
+            parts.append({name: values for name, values in named.items() if name in wanted})
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _step_settings(self) -> Named:
-        held = {"held_inputs": self.inputs[self.held_out], "held_targets": self.targets[self.held_out]}
+        held = {
+            name: part[self.held_out] if self.record else Input(part.value[self.held_out])
+            for name, part in (("held_inputs", self.inputs), ("held_targets", self.targets))
+        }
         return self.settings | (held if len(self.plan.held_out) else {})
 
     def _schedule(self, steps: int | None) -> list[tuple[Phase, int]]:
         plan, rows = self.plan, len(self.plan.training)
         # A generator for each use, so that more epochs or added dropout leave the rest of the run as it was.
         order = np.random.default_rng([plan.seed, 2]).permuted(np.tile(np.arange(rows), (plan.epochs, 1)), axis=1)
+        self.first_batch = order[0, : plan.batch_size]
         feeds = {"inputs": (self.inputs, order), "targets": (self.targets, order)}
         epochs, left_over = divmod(steps, plan.steps_per_epoch) if steps else (plan.epochs, 0)
         self.draws = {}
@@ -104,6 +136,19 @@ class TrainingRun:
     @property
     def is_classification(self) -> bool:
         return isinstance(self.target, Labels)
+
+    @property
+    def measure(self) -> str:
+        return "accuracy" if self.is_classification else "R²"
+
+    @property
+    def names(self) -> list[list[str]]:
+        inputs = [name for feature in self.features for name in feature.names]
+        outputs = self.target.spelled if isinstance(self.target, Labels) else self.target.names
+        return unit_names(self.plan.trainer.network.sizes, inputs, outputs)
+
+    def model(self) -> Model:
+        return Model(self.features, self.target, self.layers, self.names)
 
     def history(self) -> Named:
         """A value per finished epoch. As in Keras, training figures are running means over its batches."""
@@ -137,6 +182,10 @@ class TrainingRun:
         targets = self.targets[rows, 0]
         variation = np.sum(np.square(targets)) - np.square(np.sum(targets)) / len(targets)
         return 1 - np.sum(np.square(self.misses[rows])) / np.maximum(variation, 1e-6)
+
+    @property
+    def prediction(self) -> Traced:
+        return self.fitted[f"activations {len(self.layers)}"]
 
     @property
     def misses(self) -> Any:

@@ -2,22 +2,22 @@
 
 import numpy as np
 
+from cellgrad.engine.runs import Named
 from cellgrad.maths.network import backpropagate, flatten
 from cellgrad.maths.optimizers import STATE_EQUATIONS
 from cellgrad.pages.book import Book
 from cellgrad.pages.layers import draw_backward, draw_forward, network_columns, page_columns
 from cellgrad.pages.tables import INDEX, Column, counter, draw_body, draw_header
-from cellgrad.pages.training_data import node_names
 from cellgrad.pages.training_run import TrainingRun
 from cellgrad.pages.training_tables import weight_names
 from cellgrad.sheets import theme
 
 
-def draw_first_step(book: Book, trained: TrainingRun) -> None:
-    trainer, layers, names = trained.plan.trainer, trained.first_layers, node_names(trained)
-    steps = trained.run.having("gradient")[0][0]
-    row = {name: steps[name][0, :1] for name in ("inputs", "targets", *trained.draws)}
-    named = backpropagate(layers, row["inputs"], row["targets"], trainer.loss, trainer.dropouts(row, trained.settings))
+def draw_first_step(book: Book, trained: TrainingRun, batch: Named, start: Named, settings: Named) -> None:
+    """`batch` holds the first step's data and its gradient. Settings other than the run's own get their cells here."""
+    trainer, layers, names = trained.plan.trainer, trained.first_layers, trained.names
+    row = {name: batch[name][:1] for name in ("inputs", "targets", *trained.draws)}
+    named = backpropagate(layers, row["inputs"], row["targets"], trainer.loss, trainer.dropouts(row, settings))
     sentence = (
         "The first example of the first batch goes forward and back; then the whole batch updates the weights. "
         "The yellow weights are where the run starts."
@@ -25,15 +25,19 @@ def draw_first_step(book: Book, trained: TrainingRun) -> None:
     page = book.page(
         "First step", "The first step, spelled out", sentence, page_columns(layers), printing="one page wide"
     )
+    is_alone = settings is not trained.settings
+    if is_alone:
+        page.step("Settings, for this step alone")
+        page.settings(settings)
     draw_forward(page, layers, row["inputs"], named | row, names)
     draw_backward(page, layers, named, names, trainer.loss, row["targets"])
 
-    gradient, numbers = steps["gradient"][0], range(1, len(layers) + 1)
-    update = trainer.update(gradient, trained.start, trained.settings)
+    gradient, numbers = batch["gradient"], range(1, len(layers) + 1)
+    update = trainer.update(gradient, start, settings)
     page.step(f"Update every weight with {trainer.optimizer.name}")
     columns = [
         # A copy, so that the first batch reads the same ranges as every later one.
-        Column("weight", trained.start["weights"][:], theme.PARAMETER, "w"),
+        Column("weight", start["weights"][:], theme.PARAMETER, "w"),
         Column(
             "this example",
             flatten(*([named[f"{part}_gradient {n}"] for n in numbers] for part in ("kernel", "bias"))),
@@ -56,7 +60,8 @@ def draw_first_step(book: Book, trained: TrainingRun) -> None:
     rows = page.table(columns)[0].rows
     for place, name in zip(rows.tolist(), weight_names(names), strict=True):
         page.sheet.write(place, left, name, theme.NAME, 4)
-    page.try_this("change one starting weight, then look at the loss on the Summary.")
+    effect = "the new weights" if is_alone else "the loss on the Summary"
+    page.try_this(f"change one starting weight, then look at {effect}.")
 
 
 def draw_epochs(book: Book, trained: TrainingRun) -> None:
@@ -101,7 +106,7 @@ def draw_epochs(book: Book, trained: TrainingRun) -> None:
             counter("epoch", np.repeat(np.arange(1, epochs + 1), held)),
             counter("row in the file", np.tile(rows, epochs)),
         ]
-        columns += network_columns(per_row, trained.layers, node_names(trained), trained.plan.trainer.loss)
+        columns += network_columns(per_row, trained.layers, trained.names, trained.plan.trainer.loss)
         book.long_table(
             "Held out", "The held-out rows, after each epoch", "They are scored but never learned from.", columns
         )

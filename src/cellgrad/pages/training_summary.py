@@ -1,53 +1,74 @@
 """The first sheet of a training workbook: settings, scores, curves, the diagram and the weights."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from cellgrad.engine import operations
 from cellgrad.engine.functions import count_of, quote, text, unless
-from cellgrad.engine.symbols import Traced, apply
+from cellgrad.engine.runs import Named
+from cellgrad.engine.symbols import Input, Traced, apply
 from cellgrad.maths.network import Passed
 from cellgrad.pages.book import Book
 from cellgrad.pages.confusion import confusion_columns, draw_confusion
 from cellgrad.pages.diagram import network_diagram
 from cellgrad.pages.history import history_charts, network_facts
-from cellgrad.pages.layers import layer_name, layer_title, weight_items
+from cellgrad.pages.layers import layer_name, layer_title, page_columns, weight_items
 from cellgrad.pages.page import Page
-from cellgrad.pages.training_data import answers, node_names
+from cellgrad.pages.training_data import answers
 from cellgrad.pages.training_ending import Ending
-from cellgrad.pages.training_run import TrainingRun
+from cellgrad.pages.training_run import Model, Plan, TrainingRun
 from cellgrad.sheets import theme
 from cellgrad.sheets.charts import Axis, Chart, Series, sample
 
-_HALF = 11  # Of the page, in columns.
+HALF = 11  # Of the page, in columns.
+MOST_CLASSES_SHOWN = 50  # In a confusion matrix.
 
 
-def draw_summary(book: Book, page: Page, trained: TrainingRun, passed: Passed, ending: Ending) -> None:
-    plan, trainer, names = trained.plan, trained.plan.trainer, node_names(trained)
+def open_summary(model: Model, sentence: str) -> tuple[Book, Page]:
+    book = Book(f"Learning {model.target.name}")
+    columns = max(page_columns(model.layers), min(len(model.target.names), MOST_CLASSES_SHOWN) + 6)
+    return book, book.page("Summary", book.workbook.title, sentence, columns, printing="one page wide")
+
+
+def draw_summary(
+    book: Book, page: Page, trained: TrainingRun, passed: Passed, ending: Ending, notes: Sequence[str]
+) -> None:
     page.step("Settings")
     page.settings({**trained.settings, "blown up past a loss of": trained.loss_limit})
     page.new_line()
-    page.fixed({**network_facts(trainer.network), "loss": trainer.loss.name, "optimizer": trainer.optimizer.name})
-    page.fixed({"batch size": plan.batch_size, "epochs": plan.epochs, "seed": plan.seed})
+    draw_shape(page, trained.plan)
     book.workbook.define("learning_rate", trained.settings["learning_rate"])
     _draw_result(book, page, trained, ending)
+    page.notes(notes)
+    draw_learning(page, trained, trained.history(), *answers(trained), ending)
+    draw_network(book, page, trained.model(), passed)
+    page.try_this("change the learning rate, or set λ for L2 to 0.01, and watch the curves.")
 
-    page.step("How it learned")
-    for chart in history_charts(trained.history(), "held out"):
-        page.chart(chart, _HALF, 14)
-    _draw_mistakes(page, trained, names[-1], ending)
 
+def draw_shape(page: Page, plan: Plan) -> None:
+    trainer = plan.trainer
+    page.fixed({**network_facts(trainer.network), "loss": trainer.loss.name, "optimizer": trainer.optimizer.name})
+    page.fixed({"batch size": plan.batch_size, "epochs": plan.epochs, "seed": plan.seed})
+
+
+def scored_rows(trained: TrainingRun) -> dict[str, slice]:
+    return {"training": trained.training, **({"held-out": trained.held_out} if len(trained.plan.held_out) else {})}
+
+
+def draw_network(book: Book, page: Page, model: Model, passed: Passed) -> None:
+    names = model.names
     columns = max(12, 3 * len(names) + 3)
     page.step("The network, on the row typed into Predict", columns)
     titles = ["scaled inputs", *(layer_name(number, len(names) - 1) for number in range(1, len(names)))]
     pixels = page.sheet.pixels(2, columns)
     page.chart(network_diagram(book, pixels, passed.flows, titles, (), names[0], names[-1]), rows=14)
     page.skip_to(page.bottom)
-    for number, layer in enumerate(trained.layers, 1):
-        heading = f"{layer_title(number, trained.layers)}, trained"
-        page.stack(heading, names[number], weight_items(layer, names[number - 1]))
-    page.try_this("change the learning rate, or set λ for L2 to 0.01, and watch the curves.")
+    for number, layer in enumerate(model.layers, 1):
+        page.stack(
+            f"{layer_title(number, model.layers)}, trained", names[number], weight_items(layer, names[number - 1])
+        )
 
 
 def _draw_result(book: Book, page: Page, trained: TrainingRun, ending: Ending) -> None:
@@ -55,9 +76,9 @@ def _draw_result(book: Book, page: Page, trained: TrainingRun, ending: Ending) -
     final_loss = unless(ending.stopped, ending.word, trained.final_loss)
     page.result(final_loss, "final loss", 4)
     book.workbook.define("final_loss", final_loss)
-    measure = "accuracy" if trained.is_classification else "R²"
+    measure = trained.measure
     said: list[Any] = []
-    for label, rows in (("training", trained.training), ("held-out", trained.held_out)):
+    for label, rows in scored_rows(trained).items():
         if (score := trained.score(rows)) is not None:
             quoted: Traced = quote(score, 3)
             if not trained.is_classification:  # An edit may leave the target with no variance to explain.
@@ -68,22 +89,29 @@ def _draw_result(book: Book, page: Page, trained: TrainingRun, ending: Ending) -
     if (running := trained.run.results.get(trained.end_of_epoch, {}).get("running")) is not None:
         said += ["It ran for ", quote(np.minimum(count_of(running, 1) + 1, len(running)), 0), " epochs."]
     verdict = np.where(ending.stopped, ending.sentence, text(*said or ["The target is constant."]))
-    top, left = page.take(_HALF + 3, 2)
-    page.verdict(verdict, top + 1, left, _HALF + 3, 1)
+    top, left = page.take(HALF + 3, 2)
+    page.verdict(verdict, top + 1, left, HALF + 3, 1)
 
 
-def _draw_mistakes(page: Page, trained: TrainingRun, labels: list[str], ending: Ending) -> None:
-    name, rows = ("held-out", trained.held_out) if len(trained.plan.held_out) else ("training", trained.training)
-    actual, predicted = (symbol[rows] for symbol in answers(trained))
-    if trained.is_classification:
+def draw_learning(
+    page: Page, trained: TrainingRun, history: Named, actual: Traced, predicted: Traced, ending: Ending | None = None
+) -> None:
+    """The curves, then the mistakes. With no `ending`, `actual` and `predicted` are plain recorded arrays."""
+    page.step("How it learned")
+    for chart in history_charts(history, "held out"):
+        page.chart(chart, HALF, 14)
+    name, rows = scored_rows(trained).popitem()
+    actual, predicted, labels = actual[rows], predicted[rows], trained.names[-1]
+    if not trained.is_classification:
+        shown, extremes = sample(len(actual)), np.stack([np.min(actual), np.max(actual)])
+        x, y, ends = (part if ending else Input(part) for part in (actual[shown], predicted[shown], extremes))
+        series = [Series(f"{name} rows", x, y, line=0, marker=5), Series("perfect", ends, ends, theme.MUTED, 1, True)]
+        page.chart(Chart("Predicted against actual", series, Axis("actual"), Axis("predicted")), HALF, 14)
+    elif len(labels) <= MOST_CLASSES_SHOWN:
         page.step(f"Which classes it mixes up, on the {name} rows", max(confusion_columns(page, labels), 8))
         classes = np.arange(1, len(labels) + 1)
         counts = apply(operations.COUNT_PAIRS, actual, classes[:, None], predicted, classes)
-        draw_confusion(page, counts, labels, shown=lambda score: unless(ending.stopped, ending.word, score))
-    else:
-        shown, ends = sample(len(actual)), np.stack([np.min(actual), np.max(actual)])
-        series = [
-            Series(f"{name} rows", actual[shown], predicted[shown], line=0, marker=5),
-            Series("perfect", ends, ends, theme.MUTED, 1, dashed=True),
-        ]
-        page.chart(Chart("Predicted against actual", series, Axis("actual"), Axis("predicted")), _HALF, 14)
+        if ending:
+            draw_confusion(page, counts, labels, shown=lambda score: unless(ending.stopped, ending.word, score))
+        else:
+            draw_confusion(page, Input(counts.value), labels, theme.FIXED.but(italic=False))

@@ -74,7 +74,7 @@ class Text(NamedTuple):
 
 
 Highlight = Literal["heat", "ink", "count", "bars", "marks", "alarm"]
-Look = Literal["banner", "alarm", "good", "no result", "hidden", "bad cell"]
+Look = Literal["banner", "alarm", "good", "no result", "hidden", "bad cell", "hole"]
 
 
 class Condition(NamedTuple):

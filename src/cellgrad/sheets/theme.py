@@ -85,6 +85,7 @@ LOOKS = {
     "good": ("00533C", "CDEEE1", ""),
     "no result": ("8A3300", "FBDDC8", "no result"),
     "hidden": ("9AA3AE", "F6F8FB", "–"),
+    "hole": (INK, "D8EAF7", ""),
     "bad cell": (WHITE, VERMILION, ""),
 }
 

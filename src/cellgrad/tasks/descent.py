@@ -116,7 +116,15 @@ class Descent(WorkbookResult):
             *("scaled", "learning_rate", "nudge", "batch_size", "epochs", "diverged", "diverged_at", "suggested_rate"),
         )
         counts = {name: getattr(self._dataset, name, 0) for name in ("dropped", "filled")}
-        return {**{name: getattr(self, name) for name in names}, **counts, "files": list(map(str, self.files))}
+        return {
+            **{name: getattr(self, name) for name in names},
+            **counts,
+            "notes": self._notes(),
+            "files": list(map(str, self.files)),
+        }
+
+    def _notes(self) -> list[str]:
+        return list(self._dataset.notes) if self._dataset else []
 
     def _printed_table(self) -> str:
         columns = self._columns()
@@ -141,7 +149,8 @@ class Descent(WorkbookResult):
     def __str__(self) -> str:
         lines, (x, y) = [], self._line.points.names
         if self._dataset:
-            lines.append(f"Read {self.rows:,} rows: x is {x!r} and y is {y!r}.{self._dataset.repairs()}")
+            lines.append(f"Read {self.rows:,} rows: x is {x!r} and y is {y!r}.")
+            lines += self._notes()
             if self.scaled:
                 lines.append(
                     f"The table is of x and y scaled to mean 0 and spread 1: {self.epochs:,} epoch"
@@ -161,7 +170,7 @@ class Descent(WorkbookResult):
         plan = self._plan
         _check_grid(len(plan.x), plan.batch_size, plan.epochs)
         shape = {"optimizer": plan.optimizer.name, "batch size": plan.batch_size, "epochs": plan.epochs}
-        return line_workbook(self._line, shape, self._limit, self._ending, plan.steps)
+        return line_workbook(self._line, shape, self._limit, self._ending, plan.steps, self._notes())
 
 
 def _blown_up_at(line: FittedLine, limit: float = MOST_WORSENING) -> int | None:
@@ -204,9 +213,10 @@ def descent(
     momentum: float = 0.0,
     gradient: Literal["nudge", "exact"] = "nudge",
     sheet: str | int | None = None,
-    missing: Literal["refuse", "drop", "fill"] = "refuse",
+    missing: Literal["refuse", "drop", "fill"] = "drop",
     decimal: Literal[".", ","] | None = None,
     encoding: str | None = None,
+    no_header: bool = False,
     output: PathLike | None = None,
     force: bool = False,
 ) -> Descent:
@@ -232,9 +242,9 @@ def descent(
 
     dataset, names, xs, ys = None, ("the book's x", "6 + 5x"), book_line.X, book_line.Y
     if data is not None:
-        from cellgrad.data.dataset import read_points  # It brings in pandas, which the book's data do not need.
+        from cellgrad.data.dataset import Reading, read_points  # The book's data need no pandas.
 
-        dataset = read_points(data, x, y, sheet=sheet, missing=missing, decimal=decimal, encoding=encoding)
+        dataset = read_points(data, x, y, Reading(sheet, decimal, encoding, header=not no_header), missing=missing)
         (feature,), target = dataset.features, dataset.target
         names, xs, ys = (feature.name, target.name), feature.values, target.values
     elif (x, y, sheet) != (None, None, None):

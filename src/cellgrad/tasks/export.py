@@ -63,9 +63,11 @@ def _from_arrays(model: Sequence[Sequence[Any]]) -> list[Layer]:
 class Export(WorkbookResult):
     """A model and the rows that it predicts."""
 
-    def __init__(self, layers: list[Layer], rows: Any, names: Sequence[str], source: str, parameters: int) -> None:
+    def __init__(
+        self, layers: list[Layer], rows: Any, names: Sequence[str], source: str, parameters: int, notes: Sequence[str]
+    ) -> None:
         self._layers, self._rows, self._names, self._source = layers, rows, names, source
-        self.parameters = parameters
+        self.parameters, self._notes = parameters, notes
         with np.errstate(all="ignore"):
             self.outputs = forward(layers, rows).prediction
         if not np.isfinite(self.outputs).all():
@@ -84,6 +86,7 @@ class Export(WorkbookResult):
             "layers": layers,
             "rows": len(self._rows),
             "features": self._names,
+            "notes": self._notes,
             "files": list(map(str, self.files)),
         }
 
@@ -101,7 +104,7 @@ class Export(WorkbookResult):
                 "Inputs, in order: "
                 + ", ".join(self._names if len(self._names) <= 20 else [*self._names[:3], "…", self._names[-1]])
             )
-        return "\n".join([*lines, *(f"Wrote {path}" for path in self.files)])
+        return "\n".join([*lines, *self._notes, *(f"Wrote {path}" for path in self.files)])
 
     def _book(self) -> Book:
         check_size(layer_sizes(self._layers), len(self._rows))
@@ -113,9 +116,11 @@ def export(
     data: Any = None,
     *,
     features: str | Iterable[Hashable] | None = None,
+    exclude: str | Iterable[Hashable] | None = None,
     sheet: str | int | None = None,
     decimal: Literal[".", ","] | None = None,
     encoding: str | None = None,
+    no_header: bool = False,
     output: PathLike | None = None,
     force: bool = False,
 ) -> Export:
@@ -138,18 +143,20 @@ def export(
             sum(np.size(part) for given in model for part in given[:2] if part is not None),
         )
     count, names = len(layers[0].kernel), []
+    notes: Sequence[str] = ()
     if data is None:
         rows = np.zeros((1, count))
     elif isinstance(data, str | os.PathLike) or hasattr(data, "columns"):
-        from cellgrad.data.dataset import read_rows  # It brings in pandas.
+        from cellgrad.data.dataset import Reading, read_rows  # It brings in pandas.
 
-        columns = read_rows(data, count, features=features, sheet=sheet, decimal=decimal, encoding=encoding)
+        reading = Reading(sheet, decimal, encoding, header=not no_header)
+        columns, notes = read_rows(data, count, reading, features=features, exclude=exclude)
         rows, names = (np.column_stack([column.values for column in columns]), [column.name for column in columns])
     else:
         rows = _numbers("The data", data, 2)
         if (rows := rows.reshape(len(rows), -1)).shape[1] != count:
             raise InputError(f"The model takes {count:,} inputs, and each row of the data has {rows.shape[1]:,}.")
-    result = Export(layers, rows, names, source, parameters).made_from(data, model)
+    result = Export(layers, rows, names, source, parameters, notes).made_from(data, model)
     if output is not None:
         result.to_excel(output, force=force)
     return result

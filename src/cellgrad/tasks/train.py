@@ -13,8 +13,10 @@ from cellgrad.maths.training import Trainer
 from cellgrad.pages.book import Book
 from cellgrad.pages.encoding import Labels
 from cellgrad.pages.history import network_facts
-from cellgrad.pages.training_data import answers, node_names
+from cellgrad.pages.training_data import answers
+from cellgrad.pages.training_record import recorded_workbook
 from cellgrad.pages.training_run import Plan, TrainingRun
+from cellgrad.pages.training_size import MAX_FORMULAS, epochs_that_fit
 from cellgrad.pages.training_tables import settle, weight_names
 from cellgrad.pages.training_workbook import training_workbook
 from cellgrad.sheets.charts import sample
@@ -33,6 +35,8 @@ from cellgrad.tasks.common import (
     whole,
     working_rate,
 )
+from cellgrad.tasks.giveaways import giveaways
+from cellgrad.tasks.training_length import MANY_ROWS, default_batch_size, default_epochs
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,6 +63,7 @@ class Training(WorkbookResult):
         self._trained = trained = _run(plan, record)
         self.task = "classification" if trained.is_classification else "regression"
         self.rows, self.features = plan.dataset.rows_read, [column.name for column in plan.dataset.features]
+        self.giveaways = giveaways(plan.dataset)
         self.diverged_at = trained.blown_up_at()
         self.diverged, self.passed = self.diverged_at is not None, self.diverged_at is None
         self.suggested_rate: float | None = None
@@ -103,7 +108,7 @@ class Training(WorkbookResult):
     def weights(self) -> "pd.DataFrame":
         """The trained weights, which act on scaled inputs."""
         trained = self._result()
-        return frame({"weight": weight_names(node_names(trained)), "value": trained.run.state["weights"]})
+        return frame({"weight": weight_names(trained.names), "value": trained.run.state["weights"]})
 
     @property
     def predictions(self) -> "pd.DataFrame":
@@ -111,7 +116,7 @@ class Training(WorkbookResult):
         trained = self._result()
         values = [symbol.value for symbol in answers(trained)]
         if isinstance(trained.target, Labels):
-            values = [trained.target.labels.value[classes.astype(int) - 1] for classes in values]
+            values = [frame(trained.target.classes)[0].to_numpy()[classes.astype(int) - 1] for classes in values]
         back = np.argsort(trained.split.order)
         return frame(
             {
@@ -130,6 +135,8 @@ class Training(WorkbookResult):
             "left_out": dataset.left_out,
             "dropped": dataset.dropped,
             "filled": dataset.filled,
+            "giveaways": self.giveaways,
+            "notes": self._notes(),
         }
         network = {
             "layers": plan.trainer.network.sizes,
@@ -148,6 +155,7 @@ class Training(WorkbookResult):
             **network,
             "learning_rate": plan.settings["learning_rate"],
             "batch_size": plan.batch_size,
+            "live": self._fits(self._max_formulas),
             "files": list(map(str, self.files)),
         }
 
@@ -166,17 +174,30 @@ class Training(WorkbookResult):
             else f"Regression on {target.name}"
         )
         return (
-            f"{task}: {self.rows:,} rows read, "
-            f"{len(plan.training):,} to train on and {len(plan.held_out):,} held out.{plan.dataset.repairs()}"
+            f"{task}: {self.rows:,} rows read, {len(plan.training):,} to train on and {len(plan.held_out):,} held out."
         )
+
+    def _notes(self) -> list[str]:
+        """What was done to the data, and what to beware of."""
+        dataset = self._plan.dataset
+        notes = list(dataset.notes)
+        if dataset.left_out:
+            notes.append("Left out: " + ", ".join(f"{name} ({reason})" for name, reason in dataset.left_out.items()))
+        return notes + [
+            f"The column {name!r} gives {dataset.target.name!r} away all by itself. "
+            "If it would not be known when predicting, leave it out with --exclude."
+            for name in self.giveaways
+        ]
+
+    def _fits(self, max_formulas: int) -> bool:
+        """Whether every step fits in formulas, as far as the run goes before any blow-up."""
+        plan, last_step = self._plan, self._trained.first_absurd_step()
+        epochs = -(-last_step // plan.steps_per_epoch) if last_step else plan.epochs
+        return epochs <= epochs_that_fit(plan, max_formulas)
 
     def __str__(self) -> str:
         plan, trainer = self._plan, self._plan.trainer
-        lines = [self._opening(), f"Features: {', '.join(self.features)}"]
-        if plan.dataset.left_out:
-            lines.append(
-                "Left out: " + ", ".join(f"{name} ({reason})" for name, reason in plan.dataset.left_out.items())
-            )
+        lines = [self._opening(), f"Features: {', '.join(self.features)}", *self._notes()]
         facts = network_facts(trainer.network)
         lines.append(
             f"Network: {facts['layers']} ({facts['activations']}), {trainer.loss.name}, "
@@ -203,6 +224,10 @@ class Training(WorkbookResult):
             lines.append(
                 aligned([[name, f"{value:.4f}"] for name, value in self.scores.items() if value is not None], left=1)
             )
+        if not self._fits(self._max_formulas):
+            recorded = "so the workbook records it, and has Predict and the first step live."
+            ending = "and there is no result to record, so it has no workbook." if self.diverged else recorded
+            lines += [f"The run is too large for formulas, {ending}"] * (self.diverged or bool(self.files))
         return "\n".join([*lines, *(f"Wrote {path}" for path in self.files)])
 
     @overload
@@ -214,16 +239,17 @@ class Training(WorkbookResult):
         return self._write(lambda: self._book(max_formulas), path, force)
 
     def _book(self, max_formulas: int | None = None) -> Book:
-        planning.check_workbook(
-            self._plan, self._max_formulas if max_formulas is None else whole("max-formulas", max_formulas)
-        )
+        limit = self._max_formulas if max_formulas is None else whole("max-formulas", max_formulas)
+        if not self._fits(limit):
+            planning.check_record(self._plan, limit)
+            return recorded_workbook(self._result(), self.epochs, self._opening(), self._notes())
         trained = self._trained
         if step := trained.first_absurd_step():
             # That step is left out where it can be, since programs stop agreeing there.
             trained = _run(self._plan, True, max(step - 1, 1))
         elif not trained.record:
             trained = _run(self._plan, True)
-        return training_workbook(trained, self._opening(), self._ending())
+        return training_workbook(trained, self._opening(), self._notes(), self._ending())
 
 
 def train(
@@ -231,6 +257,8 @@ def train(
     target: Hashable,
     *,
     features: str | Iterable[Hashable] | None = None,
+    exclude: str | Iterable[Hashable] | None = None,
+    labels: str | Iterable[Hashable] | None = None,
     hidden: int | Sequence[int] = 8,
     activation: str | Sequence[str] = "relu",
     loss: str | None = None,
@@ -247,17 +275,18 @@ def train(
     seed: int = 0,
     task: Literal["regression", "classification"] | None = None,
     sheet: str | int | None = None,
-    missing: Literal["refuse", "drop", "fill"] = "refuse",
+    missing: Literal["refuse", "drop", "fill"] = "fill",
     decimal: Literal[".", ","] | None = None,
     encoding: str | None = None,
-    max_formulas: int = planning.MAX_FORMULAS,
+    no_header: bool = False,
+    max_formulas: int = MAX_FORMULAS,
     output: PathLike | None = None,
     force: bool = False,
 ) -> Training:
-    """Train a dense network to predict the `target` column of a CSV, TSV or xlsx file, or of a DataFrame.
+    """Train a dense network to predict the `target` column of a table file or a DataFrame.
 
-    Whatever is None is chosen from the data. With `output`, the workbook's size is checked before
-    training, and the workbook is written after it.
+    Whatever is None is chosen from the data, and alike with and without `output`. The workbook has every step in
+    formulas if they number at most `max_formulas`; otherwise it records the run.
     """
     rule, sizes = choose_optimizer(optimizer, momentum), planning.hidden_sizes(hidden)
     activations = planning.hidden_activations(activation, len(sizes))
@@ -279,11 +308,12 @@ def train(
     if output is not None:
         check_destination(output, force, data)
 
-    from cellgrad.data.dataset import read_dataset  # It brings in pandas; bad options are refused without it.
+    from cellgrad.data.dataset import Reading, read_dataset  # Bad options are refused without importing pandas.
 
     task = task or ("regression" if chosen_loss and chosen_loss.compares == "amounts" else None)
+    reading = Reading(sheet, decimal, encoding, header=not no_header)
     dataset = read_dataset(
-        data, target, features, sheet=sheet, missing=missing, task=task, decimal=decimal, encoding=encoding
+        data, target, reading, features=features, exclude=exclude, labels=labels, missing=missing, task=task
     )
     classes = dataset.target.labels
     chosen_loss = chosen_loss or planning.choose_loss("categorical_crossentropy" if classes else "mean_squared_error")
@@ -297,13 +327,16 @@ def train(
     if patience and not len(held_out):
         raise InputError("--patience watches the held-out rows, and there are none. Add --validation-split 0.2.")
 
-    batch_size = min(batch_size or (16 if len(training) < 400 else 32), len(training))
+    batch_size = min(batch_size or default_batch_size(len(training), network), len(training))
+    if learning_rate is None and len(training) >= MANY_ROWS:
+        settings["learning_rate"] /= 2
     plan = Plan(dataset, Trainer(network, chosen_loss, rule, settle), settings, training, held_out, batch_size, 1, seed)
-    plan = plan._replace(epochs=epochs or planning.default_epochs(plan))
-    if output is not None:
-        planning.check_workbook(plan, max_formulas)
+    plan = plan._replace(epochs=epochs or default_epochs(plan))
     planning.check_work(plan)
-    result = Training(plan, output is not None, max_formulas).made_from(data)
-    if output is not None:
+    is_live = output is not None and plan.epochs <= epochs_that_fit(plan, max_formulas)
+    if output is not None and not is_live:
+        planning.check_record(plan, max_formulas)
+    result = Training(plan, is_live, max_formulas).made_from(data)
+    if output is not None and (result.passed or result.summary()["live"]):
         result.to_excel(output, force=force)
     return result

@@ -11,17 +11,14 @@ from cellgrad.maths.losses import LOSSES, Loss
 from cellgrad.maths.network import Network
 from cellgrad.pages.training_run import Plan
 from cellgrad.pages.training_size import workbook_size
-from cellgrad.sheets.addresses import LAST_COLUMN, LAST_ROW
+from cellgrad.sheets.addresses import LAST_COLUMN
 from cellgrad.tasks.common import number, whole
 
 if TYPE_CHECKING:
     from cellgrad.data.dataset import Dataset
 
-MAX_FORMULAS = 500_000  # LibreOffice opens this many in a few seconds.
 MOST_WEIGHTS = 1_000_000
 MOST_ROW_VISITS = 50_000_000  # Rows × epochs; and × units too with dropout, whose draws are all kept.
-_ENOUGH_STEPS = 200
-_HEADER_ROWS = 7
 
 
 def choose_loss(name: str) -> Loss:
@@ -89,7 +86,7 @@ def check_target(dataset: "Dataset", loss: Loss) -> None:
 
 def check_spreads(dataset: "Dataset") -> None:
     for column in (*dataset.features, dataset.target):
-        if not column.labels and 0 < np.ptp(column.values) < 1e-100:
+        if not column.labels and 0 < np.nanmax(column.values) - np.nanmin(column.values) < 1e-100:
             raise InputError(
                 f"Column {column.name!r} varies by less than 1e-100, too little to scale. Use smaller units."
             )
@@ -115,21 +112,6 @@ def split_rows(dataset: "Dataset", share: float | None, seed: int) -> tuple[Any,
     return np.sort(order[:training]), np.sort(order[training:])
 
 
-def _epochs_that_fit(plan: Plan, max_formulas: int) -> int:
-    size = workbook_size(plan)
-    return min(
-        (max_formulas - size.fixed_formulas) // size.formulas_per_epoch,
-        (LAST_ROW - _HEADER_ROWS) // size.rows_per_epoch,
-    )
-
-
-def default_epochs(plan: Plan) -> int:
-    """Enough steps to learn a small table; fewer if the workbook would otherwise pass the default limit."""
-    wanted = max(-(-_ENOUGH_STEPS // plan.steps_per_epoch), 10)
-    fitting = _epochs_that_fit(plan, MAX_FORMULAS)
-    return min(wanted, fitting) if fitting * plan.steps_per_epoch >= _ENOUGH_STEPS // 4 else wanted
-
-
 def check_work(plan: Plan) -> None:
     units = sum(plan.trainer.network.sizes[layer] for layer in plan.dropout_layers)
     if plan.epochs > (most := min(MOST_ROW_VISITS // (len(plan.training) * max(units, 1)), 100_000)):
@@ -139,29 +121,16 @@ def check_work(plan: Plan) -> None:
         )
 
 
-def check_workbook(plan: Plan, max_formulas: int) -> None:
+def check_record(plan: Plan, max_formulas: int) -> None:
+    """For a workbook with only the network and its first step in formulas."""
     size = workbook_size(plan)
-    if size.columns > LAST_COLUMN:
+    if size.recorded_columns > LAST_COLUMN:
         raise InputError(
-            f"An update takes {size.columns:,} columns, and Excel has {LAST_COLUMN:,}. "
-            "Use a smaller --hidden, or --optimizer sgd."
+            f"A row through this network takes {size.recorded_columns:,} columns, and Excel has {LAST_COLUMN:,}. "
+            "Use fewer features or a smaller --hidden, or leave out -o."
         )
-    if (fitting := _epochs_that_fit(plan, max_formulas)) >= plan.epochs:
-        return
-    formulas = size.formulas(plan.epochs)
-    cause = (
-        f"about {formulas:,} formulas, past the limit of {max_formulas:,}"
-        if formulas > max_formulas
-        else f"more than Excel's {LAST_ROW:,} rows"
-    )
-    sizes = (min(plan.batch_size * 2**doublings, len(plan.training)) for doublings in range(1, 21))
-    larger = next(
-        (size for size in sizes if _epochs_that_fit(plan._replace(batch_size=size), max_formulas) >= plan.epochs), None
-    )
-    mends = [f"--epochs {fitting}"] * (fitting > 0) + [f"--batch-size {larger}"] * bool(larger)
-    mend = (
-        f"{' or '.join(mends)} would fit" if mends else "Not even one epoch fits: use fewer rows or a smaller --hidden"
-    )
-    raise InputError(
-        f"The workbook would have {cause}.\n{mend}{'; or raise --max-formulas' * (formulas > max_formulas)}."
-    )
+    if size.recorded_formulas > max_formulas:
+        raise InputError(
+            f"Even one step of this network takes about {size.recorded_formulas:,} formulas, past the limit of "
+            f"{max_formulas:,}.\nUse a smaller --hidden or --batch-size, or raise --max-formulas."
+        )
