@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from sklearn import datasets
 
-from cellgrad.data.dataset import read_dataset, read_points
+from cellgrad.data import dataset as reader
+from cellgrad.data.dataset import read_dataset, read_points, read_rows
 from cellgrad.errors import InputError
 
 ROWS = 30
@@ -78,9 +79,13 @@ def test_identifiers_are_left_out_and_measurements_stay(table):
         "shuffled": (np.argsort(SIZES), "row numbers"),
         "PassengerId": ([7, 9, 400] * 10, "an identifier"),
         "order no": (range(5, 95, 3), "a different code in every row"),
-        "who": ([f"Person {n}" for n in range(ROWS)], "a different name in every row"),
-        "remark": ([f"about {n % 25}" for n in range(ROWS)], "free text or codes (25 different values)"),
-        "note": (["rechecked"] + [None] * (ROWS - 1), "free text"),
+        "who": ([f"Person {n}" for n in range(ROWS)], "names, free text or codes (30 different values)"),
+        "remark": ([f"about {n % 25}" for n in range(ROWS)], "names, free text or codes (25 different values)"),
+        "note": (["rechecked"] + [None] * (ROWS - 1), "mostly empty (97%)"),
+        "ticket": (
+            [50 * n if n % 4 else f"PC {n}" for n in range(ROWS)],
+            "names, free text or codes (30 different values)",
+        ),
         "when": (list(pd.date_range("2024-01-01", periods=3)) * 10, "dates"),
         "day": (["1.2.2024", "13.2.2024"] * 15, "dates"),
         "start date": ([45293, 45335] * 15, "dates"),
@@ -98,7 +103,7 @@ def test_identifiers_are_left_out_and_measurements_stay(table):
     assert dataset.left_out == {name: reason for name, (_, reason) in identifiers.items()}
     assert names(dataset) == list(measurements)
     assert [column.labels for column in dataset.features] == [None] * 4 + [("None", "green", "red")]
-    forced = read_dataset(source, "y", ["who", "n"])
+    forced = read_dataset(source, "y", features=["who", "n"])
     assert (len(forced.features[0].labels), forced.features[1].values[-1]) == (ROWS, ROWS)
 
 
@@ -111,7 +116,7 @@ def test_a_categorical_dtype_gives_labels_and_the_frame_is_untouched():
     frame = pd.DataFrame({"zone": pd.Categorical([3, 1, None, 3]), "y": pd.array([1, 5, 7, 9], "Int64")})
     before = frame.copy()
     zone = read_dataset(frame, "y", missing="fill").features[0]
-    assert (zone.labels, zone.values.tolist()) == ((1, 3), [3, 1, 3, 3])
+    assert (zone.labels, zone.values.tolist()) == ((1, 3), [3, 1, None, 3])
     pd.testing.assert_frame_equal(frame, before)
 
 
@@ -119,31 +124,28 @@ def test_gaps_are_refused_dropped_or_filled(table):
     source = table(size=[1, "NA", 2, 9, 4], colour=["red", "red", None, "blue", "red"], y=SIZES[:5])
     first = 1 if isinstance(source, pd.DataFrame) else 2
     with pytest.raises(InputError, match=f"Row {first + 1}, column 'size': .*one of 2.* --missing drop"):
-        read_dataset(source, "y")
+        read_dataset(source, "y", missing="refuse")
     dropped = read_dataset(source, "y", missing="drop")
     assert (dropped.rows_read, dropped.dropped, dropped.filled) == (5, 2, 0)
     assert (dropped.row_numbers - first).tolist() == [0, 3, 4]
     assert dropped.features[0].values.tolist() == [1, 9, 4]
     filled = read_dataset(source, "y", missing="fill")
     assert (filled.rows_read, filled.dropped, filled.filled) == (5, 0, 2)
-    assert [c.values.tolist() for c in filled.features] == [[1, 3, 2, 9, 4], ["red"] * 3 + ["blue", "red"]]
+    np.testing.assert_array_equal(filled.features[0].values, [1, np.nan, 2, 9, 4])
+    assert (filled.features[1].values[2], filled.features[1].labels) == (None, ("blue", "red"))
+    assert filled.notes == ("Filled missing values: 1 in 'size', 1 in 'colour'.",)
 
 
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
         ({"a": [1, 2, "two", 1]}, {"missing": "drop"}, "column 'a': 'two' is not a number"),
-        ({"a": ["5%", "6%", "5%", "6%"]}, {}, "'5%' is not a number. Write it as a plain number"),
-        ({"a": ["$5", "$6", "$7", "$8"]}, {}, "is not a number"),
-        ({"a": ["5 kg", "6 kg", "5 kg", "6 kg"]}, {}, "is not a number"),
+        ({"a": ["5 kg", "6 kg", "7 lb", "8 kg"]}, {}, "'7 lb' lacks the 'kg'"),
         ({"a": [1, 2, np.inf, 1]}, {}, "'inf' is too large"),
         ({"a": [1, 2, -1e101, 1]}, {}, "too large"),
-        ({"a": ["red", "Red", "red", "b"]}, {}, "'Red' and 'red' differ only in letter case"),
-        ({"a": ["red", "red.", "red", "b"]}, {}, "differ only"),
-        ({"a": ["red", "ｒｅｄ", "red", "b"]}, {}, "differ only"),
         ({"a": ["red", "#REF!", "red", "b"]}, {}, "the error #REF!"),
-        ({"A ": [4, 1, 1, 4]}, {}, "2 columns are called 'a'"),
-        ({"a": ["p", "q", "r", "s"]}, {}, "No column is left .*'a': a different name.* --features"),
+        ({"a ": [4, 1, 1, 4]}, {}, "2 columns are called 'a'"),
+        ({"a": ["p", "q", "r", "s"]}, {}, "No column is left .*'a': names.* --features"),
         ({}, {"features": ["b"]}, "no column called 'b'. Choose from: 'a', 'y'"),
         ({}, {"features": ["a", "Y"]}, "'y' is used twice"),
         ({"b": [None] * 4}, {"features": ["b"], "missing": "fill"}, "'b' has no values"),
@@ -151,7 +153,7 @@ def test_gaps_are_refused_dropped_or_filled(table):
         ({"y": ["p", "p", "p", "q"], "a": [1, 5, 2, None]}, {"missing": "drop"}, "one class only"),
         ({"y": ["p", "q", "r", "s"]}, {}, "too many to be classes"),
         ({"y": ["p", "q", "p", "q"]}, {"task": "regression"}, "--task regression needs numbers"),
-        ({"y": [1, None, 1, 0]}, {"missing": "fill"}, "target cannot be filled.* --missing drop"),
+        ({}, {"exclude": "y"}, "'y' is used twice"),
     ],
 )
 def test_refusals(table, columns, options, message):
@@ -182,3 +184,63 @@ def test_points_are_not_guessed(table):
         read_points(table(a=[1, 5], b=[2, 7], c=[3, 9]))
     with pytest.raises(InputError, match="column 'b': 'p' is not a number"):
         read_points(table(a=[1, 5], b=["p", "q"]))
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "labels"),
+    [
+        ("3.1 3.10 3.9", {"task": "classification"}, ("3.1", "3.10", "3.9")),
+        ("3.1 3.10 3.9", {"labels": "y"}, ("3.1", "3.10", "3.9")),
+        ("7 " * 150 + "007", {}, ("007", "7")),
+        ("0 1 2 3+", {}, ("0", "1", "2", "3+")),
+        ("0 1.0 1", {}, (0, 1)),
+        ("0.5 1 2", {"labels": ["y"]}, (0.5, 1, 2)),
+        ("Yes Yes yes No No no", {}, ("No", "Yes")),
+        ("Yes yes", {"labels": "y"}, ("Yes", "yes")),
+        ("AA Aa aa", {}, ("AA", "Aa", "aa")),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_labels_are_spelled_as_in_the_file(tmp_path, cells, options, labels):
+    rows = "".join(f"{place % 7}.5,{cell}\n" for place, cell in enumerate(cells.split() * 3))
+    (tmp_path / "table.csv").write_text("a,y\n" + rows)
+    assert repr(read_dataset(tmp_path / "table.csv", "y", **options).target.labels) == repr(labels)
+
+
+def test_text_cells_are_labels_unless_they_vary_like_a_measurement(tmp_path):
+    frame = pd.DataFrame({"grade": ["1", "2", "3"] * 10, "size": np.abs(SIZES).round(3).astype(str), "y": SIZES})
+    frame.to_excel(tmp_path / "table.xlsx", index=False)
+    for source in (frame, tmp_path / "table.xlsx"):
+        assert [column.labels for column in read_dataset(source, "y").features] == [("1", "2", "3"), None]
+
+
+def test_rows_with_no_target_are_dropped(table):
+    dataset = read_dataset(table(a=SIZES[:6], b=[None, 5, None, None, 7, 9], y=[1, None, 0, 1, "NA", 0]), "y")
+    assert (dataset.rows_read, dataset.dropped, dataset.target.values.tolist()) == (6, 2, [1, 0, 1, 0])
+    assert (list(dataset.left_out), dataset.notes) == (["b"], ("Dropped 2 rows with no 'y'.",))
+
+
+def test_points_are_filled_with_the_median_and_rows_for_a_model_never(table):
+    source = table(x=[1, None, 2, 9], y=[4, 1, 6, 2])
+    assert read_points(source, missing="fill").features[0].values.tolist() == [1, 2, 2, 9]
+    assert [column.name for column in read_rows(source, 1, exclude="x")[0]] == ["y"]
+    with pytest.raises(InputError, match="column 'x': a value is missing"):
+        read_rows(source, 2)
+
+
+def test_an_option_can_name_a_column_that_holds_a_comma():
+    frame = pd.DataFrame(dict.fromkeys(["a, b", "c", "d", "c,d", "y"], SIZES))
+    for typed, expected in [("a, b,c", ["a, b", "c"]), ('"c,d", "a, b"', ["c,d", "a, b"]), ('"c","d"', ["c", "d"])]:
+        assert names(read_dataset(frame, "y", features=typed)) == expected
+    assert read_dataset(frame, "y", exclude="a, b").left_out == {"a, b": "excluded"}
+    with pytest.raises(InputError, match='could mean "c,d" or "c","d"'):
+        read_dataset(frame, "y", features="c,d")
+
+
+def test_limits_on_classes_and_inputs(monkeypatch):
+    frame = pd.DataFrame({"a": list("pq") * 502, "y": [f"kind {n % 251}" for n in range(1004)]})
+    with pytest.raises(InputError, match="251 classes, and the limit is 250"):
+        read_dataset(frame, "y")
+    monkeypatch.setattr(reader, "MAX_ENCODED_CELLS", 2000)
+    with pytest.raises(InputError, match=r"1,004 rows × 251 inputs .* limit of 2,000"):
+        read_dataset(frame, "a", features="y")

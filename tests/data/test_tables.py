@@ -5,14 +5,15 @@ import re
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 
-from cellgrad.data import spreadsheets, tables
-from cellgrad.data.dataset import read_dataset, read_points
+from cellgrad.data import files
+from cellgrad.data.dataset import Reading, read_dataset, read_points, read_rows
 from cellgrad.errors import InputError
 
 CLEAN = "größe,mass,kind\n1.5,1200,None\n-2.25,30,Ñandú\n0.125,7,None\n"
@@ -74,6 +75,15 @@ SAME_TABLE = {
     "padded title": "Birds,,\n,,\n" + CLEAN,
     "not in A1": ",,,\n" + "".join(f",{line}\n" for line in CLEAN.splitlines()),
     "empty rows": CLEAN.replace("\n", "\n\n,,\n  \n"),
+    "a long title": "Birds, by me, you, them, and others\n" + CLEAN,
+    "units": CLEAN.replace("kind\n", "kind\ncm,g,\n"),
+    "two headers": "Body,,kind\n" + CLEAN.replace("kind", ""),
+    "two headers with groups": "Body,Body,Name\n" + CLEAN,
+    "footnotes": CLEAN + "\nSource: a survey, 2024\nConfidential\n",
+    "total": CLEAN + "-0.625,1237,Total\n",
+    "percent": "größe,mass,kind\n1.5%,1200,None\n-2.25 %,30,Ñandú\n0.125%,7,None\n",
+    "dollars": 'größe,mass,kind\n$1.50,"$1,200",None\n($2.25),$30,Ñandú\n$0.125,$7,None\n',
+    "kronor": "größe;mass;kind\n1,5;1 200,00 kr;None\n-2,25;30,00 kr;Ñandú\n0,125;7,00 kr;None\n",
     "trailing commas": CLEAN.replace("\n", ",\n").replace("kind,", "kind"),
     "spaces": CLEAN.replace(",", " , "),
     "names": CLEAN.replace("größe,mass,kind", " GRO\u0308SSE ,Mass,KIND\u00a0"),
@@ -87,7 +97,7 @@ SAME_TABLE = {
 @pytest.mark.parametrize("text", SAME_TABLE.values(), ids=SAME_TABLE)
 def test_a_text_file_reads_the_same_however_it_was_saved(saved, text):
     assert contents(read_dataset(saved(text), "kind")) == EXPECTED
-    assert contents(read_dataset(saved(text), "Kind", ["Größe", " mass"])) == EXPECTED
+    assert contents(read_dataset(saved(text), "Kind", features="Größe, mass")) == EXPECTED
 
 
 def test_row_numbers_are_those_a_spreadsheet_shows(saved, workbook):
@@ -125,7 +135,7 @@ def test_doubles_come_back_exactly(saved, delimiter, decimal, gap):
     ],
 )
 def test_the_decimal_mark_is_stated_or_proved(saved, text, decimal, expected):
-    assert contents(read_points(saved(text), decimal=decimal))[0] == expected
+    assert contents(read_points(saved(text), reading=Reading(decimal=decimal)))[0] == expected
 
 
 LONG = "x,y\n" + "1,2\n" * 200
@@ -145,16 +155,18 @@ LONG = "x,y\n" + "1,2\n" * 200
         (LONG + "1,2,3\n", "Row 202 has 3 cells"),
         ('x,y,z\n1,2,"a\n3,4,b\n', "Row 2 has a quote"),
         ('x,y,z\n1,2,"a\n3,4,"b"\n5,6,c\n', "Row 2 has a quote"),
-        ("n,x,y\na,1,2\nb,3,4\nTotal,4,6\n", "Row 4, column 'n': 'Total' marks a summary"),
-        ("1,2\n3,4\n", "Row 1 holds numbers, not column names"),
+        ("n,x,y\na,1,2\nb,3,4\nTotal,9,8\n", "Row 4, column 'n': 'Total' does not sum up"),
+        ("1,2\n3,4\n", "Row 1 holds data, .* --no-header"),
+        ("month;x;y\n01.2024;1;1.100\n02.2024;2;2.200\n", "Row 2, column 'y': '1.100' could .* --decimal"),
+        ("x,y\n5%,1\n0.06,2\n7%,3\n", "Row 3, column 'x': '0.06' lacks the '%'"),
+        ("x,y\n$5,1\n€6,2\n$7,3\n", "Row 3, column 'x': '€6' lacks the"),
         ("x,y\n", "no rows of data"),
         ("x y\n1 2\n", "Found no table"),
         ("\n\n", "Found no table"),
         (b"", "is empty"),
         (b"%PDF-1.7\n", "is a PDF"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", r"old \.xls"),
-        (b"x,y\n1,\xe9\n", "Row 2 of table.csv is not UTF-8 .* --encoding"),
-        ("x,y\n1,2\n".encode("utf-16-le"), "not UTF-8 .* --encoding"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "is damaged, has a password"),
+        (bytes(range(256)), "is not plain .* --encoding"),
     ],
     ids=lambda value: repr(value)[:30],
 )
@@ -165,17 +177,17 @@ def test_what_is_wrong_or_ambiguous_is_refused(saved, content, message):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_is_read_when_named(saved, encoding):
-    assert contents(read_dataset(saved(CLEAN.encode(encoding)), "kind", encoding=encoding)) == EXPECTED
+    assert contents(read_dataset(saved(CLEAN.encode(encoding)), "kind", Reading(encoding=encoding))) == EXPECTED
 
 
 def test_bad_paths_and_options_are_refused(saved, tmp_path):
     for source, options, message in [
-        (tmp_path, {}, "is a folder"),
+        (tmp_path, {}, "Cannot read"),
         (tmp_path / "absent.csv", {}, "Cannot read"),
         ([1, 2], {}, "a path or a pandas DataFrame"),
-        (saved(CLEAN), {"encoding": "klingon"}, "no text encoding"),
-        (saved(CLEAN), {"sheet": "one"}, "Leave out --sheet"),
-        (saved(CLEAN), {"missing": "guess"}, "--missing must be"),
+        (saved(CLEAN), {"reading": Reading(encoding="klingon")}, "not plain klingon text"),
+        (saved(CLEAN), {"reading": Reading(sheet="one")}, "Leave out --sheet"),
+        (saved(CLEAN), {"missing": "guess"}, "no --missing called 'guess'"),
     ]:
         with pytest.raises(InputError, match=message):
             read_points(source, **options)
@@ -188,10 +200,10 @@ def test_a_workbook_reads_like_the_text_file(workbook):
 
 def test_several_sheets_need_a_choice(workbook):
     path = workbook(First=[["x", "y"], [1, 2]], Second=ROWS)
-    assert contents(read_dataset(path, "kind", sheet="second")) == EXPECTED
+    assert contents(read_dataset(path, "kind", Reading(sheet="second"))) == EXPECTED
     for sheet in (None, "third"):
         with pytest.raises(InputError, match="--sheet one of: 'First', 'Second'"):
-            read_dataset(path, "kind", sheet=sheet)
+            read_dataset(path, "kind", Reading(sheet=sheet))
 
 
 def test_a_range_declared_too_small_loses_no_rows(workbook):
@@ -214,7 +226,7 @@ def test_a_broken_cell_matters_only_in_a_column_that_is_used(workbook, cell, mes
     path = workbook(data=[["x", "y", "z"], [1, 2, 1], [3, 4, cell], [5, 6, 7]])
     assert contents(read_points(path)) == [[1, 3, 5], [2, 4, 6]]
     with pytest.raises(InputError, match=f"Row 3, column 'z': {message}"):
-        read_points(path, "x", "z")
+        read_points(path, "x", "z", missing="refuse")
 
 
 def test_a_formula_gives_its_stored_value_but_not_a_placeholder(workbook):
@@ -230,23 +242,23 @@ def test_a_damaged_workbook_is_refused(workbook, saved):
     path = workbook(data=ROWS)
     truncated = saved(path.read_bytes()[:2000], "truncated.xlsx")
     rewrite_sheet(path, b"</sheetData>", b"")
-    for damaged in (truncated, path, saved(CLEAN, "text.xlsx")):
+    for damaged in (truncated, path):
         with pytest.raises(InputError, match="is damaged"):
             read_dataset(damaged, "kind")
 
 
 @pytest.mark.parametrize(
-    ("module", "limit", "in_text", "message"),
+    ("limit", "in_text", "message"),
     [
-        (tables, "MAX_FILE_BYTES", True, "is over"),
-        (tables, "MAX_CELLS", True, "more than 2 cells"),
-        (tables, "MAX_COLUMNS", True, "or 2 columns"),
-        (tables, "MAX_CELLS", False, "more than 2 cells"),
-        (spreadsheets, "MAX_UNPACKED_BYTES", False, "unpacks to more"),
+        ("MAX_FILE_BYTES", True, "is over"),
+        ("MAX_CELLS", True, "more than 2 cells"),
+        ("MAX_COLUMNS", True, "or 2 columns"),
+        ("MAX_CELLS", False, "more than 2 cells"),
+        ("MAX_UNPACKED_BYTES", False, "unpacks to more"),
     ],
 )
-def test_size_limits(monkeypatch, saved, workbook, module, limit, in_text, message):
-    monkeypatch.setattr(module, limit, 2)
+def test_size_limits(monkeypatch, saved, workbook, limit, in_text, message):
+    monkeypatch.setattr(files, limit, 2)
     with pytest.raises(InputError, match=message):
         read_dataset(saved(CLEAN) if in_text else workbook(data=ROWS), "kind")
 
@@ -256,7 +268,86 @@ def test_a_million_rows_of_long_doubles_fit(saved):
     assert (points.rows_read, points.target.values[-1]) == (1_000_000, -1.2345678901234567e-05)
 
 
-def test_reading_a_csv_does_not_import_openpyxl(saved):
-    script = "import sys, cellgrad.data.dataset as d; d.read_points(sys.argv[1]); print('openpyxl' in sys.modules)"
+def test_reading_a_csv_imports_no_library_for_workbooks(saved):
+    script = "import sys, cellgrad.data.dataset as d; d.read_points(sys.argv[1]); print(*sys.modules)"
     result = subprocess.run([sys.executable, "-c", script, saved(LONG)], capture_output=True, text=True)
-    assert result.stdout == "False\n"
+    assert {"pandas", "openpyxl", "python_calamine", "chardet"} & set(result.stdout.split()) == {"pandas"}
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        ("cp1252", "größe"),
+        ("cp1250", "wysokość"),
+        ("cp1251", "высота"),
+        ("cp932", "身長センチ"),
+        ("utf-16", "größe"),
+        ("utf-16-le", "size"),
+    ],
+)
+def test_an_encoding_is_guessed_and_said(saved, encoding, name):
+    points = read_points(saved(LONG.replace("x", name).encode(encoding)))
+    assert (points.features[0].name, points.rows_read) == (name, 200)
+    assert encoding in points.notes[0]
+
+
+@pytest.mark.parametrize("name", ["é", "ID3", "~{ab~}", "a\x1b[0m", "# coding: cp1251 é"])
+def test_utf8_is_never_a_guess(saved, name):
+    points = read_points(saved(LONG.replace("x", name)))
+    assert (points.features[0].name, points.notes) == (name, ())
+
+
+@pytest.mark.parametrize("first", ["a,7,1.5", "a,?,1.5"])
+def test_a_file_with_no_header_is_told_so_and_read_on_request(saved, first):
+    path = saved(first + "\nb,3,2.5\na,9,0.5\nb,4,3.5\n")
+    for target in ("price", "3"):
+        with pytest.raises(InputError, match=r"Row 1 holds data.*--no-header"):
+            read_dataset(path, target)
+    for target in ("column 3", "3", 3):
+        dataset = read_dataset(path, target, Reading(header=False), exclude="1")
+        assert ([column.name for column in dataset.features], contents(dataset)[1]) == (
+            ["column 2"],
+            [1.5, 2.5, 0.5, 3.5],
+        )
+
+
+def test_years_can_be_names(saved):
+    dataset = read_dataset(saved("land,2019,2020\na,1.5,2.5\nb,7.5,3.5\na,2.5,1\n"), 2020)
+    assert [column.name for column in dataset.features] == ["land", "2019"]
+
+
+def test_names_that_repeat_under_two_headers_get_their_groups(saved):
+    columns, notes = read_rows(saved("In,,Out,\nlow,high,low,high\n1,2,3,4\n5,6,7,9\n"), 4)
+    assert [column.name for column in columns] == ["In low", "In high", "Out low", "Out high"]
+    assert notes == ("Took the column names from rows 1 and 2.",)
+
+
+def test_a_merged_cell_belongs_to_every_row(workbook):
+    path = workbook(data=[["Rents"], ["zone", "rent"], ["north", 1.5], [None, 2.5], ["south", 4.5], [None, 3]])
+    book = openpyxl.load_workbook(path)
+    for cells in ("A1:B1", "A3:A4", "A5:A6"):
+        book.active.merge_cells(cells)
+    book.save(path)
+    assert contents(read_dataset(path, "rent"))[0] == ["north", "north", "south", "south"]
+
+
+@pytest.mark.parametrize("name", ["birds.xls", "birds.ods"])
+def test_other_workbook_formats(name):
+    assert contents(read_dataset(Path(__file__).with_name(name), "kind")) == EXPECTED
+
+
+def test_a_strict_workbook(workbook):
+    path = workbook(data=ROWS)
+    rewrite_sheet(path, b"schemas.openxmlformats.org/spreadsheetml/2006", b"purl.oclc.org/ooxml/spreadsheetml")
+    assert contents(read_dataset(path, "kind")) == EXPECTED
+
+
+def test_merged_rows_in_ods_are_refused():
+    with pytest.raises(InputError, match=r"merged across rows.*Save it as \.xlsx"):
+        read_dataset(Path(__file__).with_name("merged.ods"), "kind")
+
+
+def test_a_workbook_without_calamine_says_how_to_get_it(workbook, monkeypatch):
+    monkeypatch.setitem(sys.modules, "python_calamine", None)
+    with pytest.raises(InputError, match="pip install python-calamine"):
+        read_dataset(workbook(data=ROWS), "kind")

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -15,39 +15,27 @@ from numpy.typing import NDArray
 
 from cellgrad.errors import InputError
 
+Row = list[str | float | None]
+
 # The square of a value, summed over any number of rows, must stay a finite double.
 MAX_MAGNITUDE = 1e100
 # Each label becomes an input of its own, so more than this are used only on request.
 MAX_LABELS = 50
-# Stands in a workbook's cell for a formula that no program has calculated. No file can spell it.
-UNCALCULATED = "\0uncalculated"
+# Enough for the ten digits; whole numbers with more values than this are taken for a quantity.
+MAX_NUMBERED_CLASSES = 10
+# Stands in a workbook's cell for a formula that no program has calculated.
+UNCALCULATED = "#UNCALCULATED!"
 
-_NOT_AVAILABLE = "#N/A"
-_MARKERS = {"na", "n/a", "n.a.", "<na>", "nan", "none", "null", "nil", "missing", "?", ".", "-", "--", "–", "—"}
-_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!)|Err:\d{3}")
+_MARKER = re.compile(r"(?i)#?n[/.]?a\.?|<na>|nan|none|null|nil|missing|unknown|not available|\?|\.+|\$? *[-–—]+")
+_ERROR = re.compile(r"#[A-Z/0_]{3,}[!?]|Err:\d{3}")
 _GAPS = " \u00a0\u202f\u2009'’"
-_OTHER_MARK = {".": ",", ",": "."}
-_SPELLING = {
-    mark: re.compile(
-        rf"[-+−]?(?:(?=[{mark}]?\d)(?:\d*|[1-9]\d{{0,2}}(?:[{other}{_GAPS}]\d{{3}})+)(?:[{mark}]\d*)?"
-        r"(?:e[-+−]?\d+)?|inf|infinity)",
-        re.IGNORECASE,
-    )
-    for mark, other in _OTHER_MARK.items()
-}
-_TO_PYTHON = {
-    mark: str.maketrans({"−": "-", mark: "."} | dict.fromkeys(other + _GAPS, "")) for mark, other in _OTHER_MARK.items()
-}
-_WITH_UNIT = re.compile(
-    r"[-+−(]?(?:[$€£¥₹]\s?[-−]?\d[\d.,\s]*|\d[\d.,\s]*[%$€£¥₹°)]|\d+(?:[.,]\d+\s?|\s)[^\W\d]{1,3})\)?"
-)
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    rf"(?:\d{{4}}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d\d(?:\d\d)?|\d{{4}}-[01]\d|\d\d?:\d\d(?::[\d.]+)?"
-    rf"|\d\d?[-. ]+{_MONTH}[-, ]+\d{{2,4}}|{_MONTH}[- ]\d{{1,4}}(?:,? \d{{4}})?)(?:[T ].*)?",
-    re.IGNORECASE,
-)
-_DATE_WORDS = {"date", "datetime", "timestamp"}
+_NUMBER = r"(?i)[-+]?(?:(?=[{0}]?\d)(?:\d*|[1-9]\d?\d?(?:[{1}]\d\d\d)+)(?:[{0}]\d*)?(?:e[-+]?\d+)?|inf|infinity)"
+_SPELLING = {".": re.compile(_NUMBER.format(".", "," + _GAPS)), ",": re.compile(_NUMBER.format(",", "." + _GAPS))}
+_TO_PYTHON = {".": str.maketrans("", "", "," + _GAPS), ",": str.maketrans(",", ".", "." + _GAPS)}
+_SIGN = r"[A-Z]{0,2}[$£¥\u20a0-\u20c0]|(?:USD|EUR|GBP|CHF|SEK|NOK|DKK|CAD|AUD|INR|JPY|kr\.?|Rs\.?)(?=\s)|%"
+_UNIT = rf"{_SIGN}|°[CF]?|円|元|(?<=\s)(?![A-Z][a-z][a-z])[^\W\d]{{1,3}}\.?|kr|zł|[kcm]?[gm]"
+_WITH_UNIT = re.compile(rf"([-+(]?)\s*({_SIGN}|)\s*([-+(]?[.,]?\d(?:[\d.,{_GAPS}]*\d)?)\s*({_UNIT}|)\)?")
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d\d|\d{4}-[01]\d\b|\d\d?:\d\d|.*[A-Z][a-z]{2}.*[- ](19|20)\d\d$")
 _IDENTIFIER_WORDS = {"id", "uid", "uuid", "guid", "identifier", "rowid", "userid"}
 _COUNTER_WORDS = {"#", "no", "nr", "num", "number", "index", "idx", "row", "rownames", "code", "key", "serial"}
 
@@ -59,11 +47,9 @@ def fold(name: str) -> str:
 
 def tidy(cell: object) -> str | float | None:
     """Any cell as trimmed text or a float, or None if it is empty."""
-    if isinstance(cell, Real) and not isinstance(cell, bool) and abs(cell) < 1e308:  # type: ignore[operator]
+    if isinstance(cell, float | Real) and not isinstance(cell, bool) and abs(cell) < 1e308:  # type: ignore[operator]
         return float(cell)
-    if cell is None:
-        return None
-    text = unicodedata.normalize("NFC", str(cell)).strip().strip("\u200b\ufeff").strip()
+    text = "" if cell is None else unicodedata.normalize("NFC", str(cell)).strip().strip("\u200b\ufeff\x1a").strip()
     return text.title() if text.lower() in ("true", "false") else text or None
 
 
@@ -73,196 +59,195 @@ def spell(cell: str | float) -> str:
 
 def quote(cell: str | float) -> str:
     """A cell for a message: on one line, and short."""
-    text = spell(cell)
-    return repr(text if len(text) <= 40 else text[:39] + "…")
+    return repr(text if len(text := spell(cell)) <= 40 else text[:39] + "…")
 
 
-def _marks(text: str) -> str:
-    """The decimal marks under which the text is a number: both for 12 or 1,234, neither for a word."""
-    return "".join(mark for mark, spelling in _SPELLING.items() if spelling.fullmatch(text))
+def listed(items: Sequence[Any], show: Callable[[Any], str] = quote, limit: int = 30) -> str:
+    return ", ".join(map(show, items[:limit])) + (f" and {len(items) - limit:,} more" if len(items) > limit else "")
+
+
+def _as_number(text: str) -> tuple[str, str, str]:
+    """Its digits, its unit, and the decimal marks that make it a number: both for 1,234, neither for a word."""
+    digits, unit = text.replace("−", "-"), ""
+    if (found := _WITH_UNIT.fullmatch(digits)) and (unit := found[2] + found[4]):
+        digits = (found[1] + found[3]).replace("(", "-")
+    marks = "".join(mark for mark, spelling in _SPELLING.items() if spelling.fullmatch(digits))
+    # Nobody writes $1,234 for a dollar and a quarter.
+    return digits, unit, "." if unit in ("$", "£") and "," in digits and marks == ".," else marks
 
 
 def is_number(cell: object) -> bool:
-    return isinstance(cell, float) or (isinstance(cell, str) and bool(_marks(cell)))
+    return isinstance(cell, float) or (isinstance(cell, str) and bool(_as_number(cell)[2]))
+
+
+def is_word(cell: object) -> bool:
+    return isinstance(cell, str) and not (is_number(cell) or _MARKER.fullmatch(cell) or _ERROR.fullmatch(cell))
 
 
 def shown_decimal(cells: Iterable[object]) -> str | None:
     """The decimal mark that these cells prove, if they prove just one."""
-    shown = {_marks(cell) for cell in cells if isinstance(cell, str)} & {".", ","}
+    shown = {_as_number(cell)[2] for cell in cells if isinstance(cell, str)} & {".", ","}
     return shown.pop() if len(shown) == 1 else None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Cells:
     """One column as it was found, before anything is asked of it."""
 
     name: str
-    values: NDArray[Any]  # float64 with NaN for an empty cell, or objects as `tidy` gives them
-    rows: NDArray[np.int64]
+    values: "pd.Series[Any]"  # by row number: float64, or objects as `tidy` gives them
     named: bool = True
     categorical: bool = False  # a DataFrame says so, even if the categories are numbers
-    stated_decimal: str | None = None
-    likely_decimal: str | None = None  # what the rest of the table uses
+    head: Sequence[object] = ()  # the first cells of a text file's column, as they are spelled
+    reread: "Callable[[], pd.Series[Any]] | None" = None  # all of them, which is slow and seldom needed
+    usual_mark: str | None = None  # the decimal mark if nothing shows another
+    parsed_mark: str | None = None  # the decimal mark that `values` took for granted, if it mattered
 
     @cached_property
     def key(self) -> str:
         return fold(self.name)
 
     @cached_property
-    def _factors(self) -> tuple[NDArray[np.intp], list[Any]]:
-        """Each row's place among the distinct cells (-1 if empty), and those cells in order of appearance."""
-        codes, distinct = pd.factorize(self.values)
-        return codes, distinct.tolist()
+    def spelled(self) -> "Cells":
+        if self.reread is None or self.values.dtype == object:
+            return self
+        return replace(self, values=self.reread().loc[self.values.index], parsed_mark=None)
 
     @cached_property
-    def _counts(self) -> dict[str | float, int]:
+    def _counts(self) -> dict[Any, int]:
         """How often each cell occurs, leaving out the ways of saying that there is no value."""
-        codes, distinct = self._factors
-        counts = np.bincount(codes + 1)[1:].tolist()
-        return {cell: count for cell, count in zip(distinct, counts, strict=True) if not _is_marker(cell)}
+        counts = self.values.value_counts(sort=False).items()
+        return {cell: count for cell, count in counts if not (isinstance(cell, str) and _MARKER.fullmatch(cell))}
+
+    @cached_property
+    def texts(self) -> dict[str, tuple[str, str, str]]:
+        cells = self._counts if self.values.dtype == object else ()
+        return {cell: _as_number(cell) for cell in cells if isinstance(cell, str)}
+
+    @cached_property
+    def units(self) -> list[str]:
+        """The signs or units beside its numbers, commonest first."""
+        return [unit for unit, _ in Counter(unit for _, unit, _ in self.texts.values() if unit).most_common()]
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return not ((numbers := self.guess()) > np.floor(numbers)).any()
 
     @cached_property
     def holds_numbers(self) -> bool:
-        """Whether the column is meant as numbers, so that a word in it is a mistake and not a label."""
-        if self.values.dtype != object:
-            return True
-        counts = {cell: count for cell, count in self._counts.items() if not _fault(cell)}
-        numbers = [n for cell, n in counts.items() if is_number(cell) or _WITH_UNIT.fullmatch(spell(cell))]
-        return bool(numbers) and (2 * sum(numbers) >= sum(counts.values()) or 2 * len(numbers) > len(counts))
-
-    def error(self, position: int, problem: str) -> InputError:
-        return InputError(f"Row {self.rows[position]}, column {self.name!r}: {problem}")
-
-    def _error_at(self, cell: str | float, problem: str) -> InputError:
-        codes, distinct = self._factors
-        return self.error(int(np.argmax(codes == distinct.index(cell))), _fault(cell) or problem)
-
-    def numbers(self) -> NDArray[np.float64]:
-        """The column as doubles, with NaN where a value is missing."""
-        values = self._parse() if self.values.dtype == object else self.values
-        too_large = np.abs(values) > MAX_MAGNITUDE
-        if too_large.any():
-            position = int(too_large.argmax())
-            raise self.error(
-                position,
-                f"{quote(self.values[position])} is too large to calculate with (the limit is "
-                f"{MAX_MAGNITUDE:g}). Correct it, or rescale the column.",
-            )
-        return values
-
-    def _parse(self) -> NDArray[np.float64]:
-        codes, distinct = self._factors
-        marks = {cell: _marks(cell) for cell in self._counts if isinstance(cell, str)}
-        proofs = Counter(found for found in marks.values() if len(found) == 1)
-        mark = self.stated_decimal or max(proofs, key=proofs.__getitem__, default=self.likely_decimal)
-        # 1,234 among decimal points may be a slip of the finger; only 1,234.5 or 1,234,567 shows grouping.
-        grouped = self.stated_decimal is not None or any(
-            found == mark and _OTHER_MARK[found] in text for text, found in marks.items()
-        )
-        parsed: dict[str, float] = {}
-        for text, found in marks.items():
-            if not found:
-                mend = "Write it as a plain number" if _WITH_UNIT.fullmatch(text) else "Correct it"
-                raise self._error_at(text, f"{quote(text)} is not a number. {mend}, or use other columns.")
-            if mark and mark not in found:
-                raise self._error_at(
-                    text,
-                    f"{quote(text)} does not use the column's decimal mark, {mark!r}. "
-                    "Use one mark throughout, and give that one as --decimal.",
-                )
-            if not grouped and any(sign in text and sign != mark for sign in ".,"):
-                raise self._error_at(
-                    text,
-                    f"{quote(text)} could have a decimal mark or a thousands separator. "
-                    "Name the decimal mark with --decimal . or --decimal ,",
-                )
-            parsed[text] = float(text.translate(_TO_PYTHON[mark or "."]))
-        numbers = [parsed.get(cell, np.nan) if isinstance(cell, str) else cell for cell in distinct]
-        return np.array([*numbers, np.nan])[codes]
-
-    def labels(self) -> NDArray[np.object_]:
-        """The column as text, with None where a cell is empty. Here NA, None and the like are labels."""
-        codes, distinct = self._factors
-        seen: dict[str, str] = {}
-        for cell in distinct:
-            label = spell(cell)
-            twin = seen.setdefault(fold(label).removesuffix(".") or label, label)
-            if twin != label or _fault(cell):
-                raise self._error_at(
-                    cell,
-                    f"{quote(label)} and {quote(twin)} differ only in letter case, spacing or a full stop. "
-                    "Spell them alike, or clearly apart.",
-                )
-        labels = [None if cell == _NOT_AVAILABLE else spell(cell) for cell in distinct]
-        return np.array([*labels, None], dtype=object)[codes]
-
-    @property
-    def _is_unnamed(self) -> bool:
-        return not self.named or bool(re.fullmatch(r"Unnamed: \d+(\.\d+)?", self.name))
+        """Whether the column is meant as numbers, so that a word in it is a mistake and not a label or a code."""
+        words = {text: self._counts[text] for text in self.texts if is_word(text)}
+        if not words and len(self.units) < 2:
+            return self.values.dtype != object or bool(self._counts)
+        # Among a few whole numbers, a word is one more grade, as in 0, 1, 2, 3+.
+        is_graded = len(self._counts) <= min(MAX_NUMBERED_CLASSES + len(words), len(self.values) // 2)
+        are_codes = sum(any(map(str.isdigit, word)) for word in words) > max(2, len(self._counts) // 100)
+        if (is_graded or are_codes) and self.is_whole:
+            return False
+        return 2 * len(words) < len(self._counts) or 2 * sum(words.values()) <= sum(self._counts.values())
 
     @cached_property
-    def is_index(self) -> bool:
-        """Whether this is what pandas or R writes beside the data to tell the rows apart."""
-        is_named_so = re.fullmatch(r"index|level_\d+|rownames", self.key)
-        return self._is_unnamed or bool(is_named_so and self._whole_numbers())
+    def holds_labels(self) -> bool:
+        """Digits in a workbook's text cells are labels too, unless they vary as a measurement does."""
+        is_text = self.texts and not self.reread and all(re.fullmatch(r"[\d.]+", text) for text in self.texts)
+        few = is_text and len(self.texts) == len(self._counts) <= min(MAX_NUMBERED_CLASSES, len(self.values) // 2)
+        return self.categorical or not self.holds_numbers or bool(few or (is_text and self.has_leading_zeros()))
 
-    def why_not_a_feature(self) -> str | None:
-        """The reason, if there is one, not to learn from this column unless it is asked for by name."""
-        present = self.values[~pd.isna(self.values)]
-        if not len(present):
-            return "empty"
-        whole = self.holds_numbers and self._whole_numbers()
-        if self._is_unnamed:
-            return "row numbers" if whole else "no name in the header"
+    def has_leading_zeros(self) -> bool:
+        return any(re.fullmatch(r"0\d+", str(cell)) for cell in self.spelled.values.unique())
+
+    def error(self, row: Any, problem: str) -> InputError:
+        if (cell := self.values[row]) == UNCALCULATED:
+            problem = "the formula has no stored value. Recalculate the workbook (in LibreOffice, Hard) and save it."
+        elif _ERROR.fullmatch(str(cell)):
+            problem = f"the cell holds the error {cell}. Mend its formula, or clear it."
+        return InputError(f"Row {row}, column {self.name!r}: {problem}")
+
+    def guess(self, decimal: str | None = None) -> NDArray[np.float64]:
+        """The column as doubles, with NaN for whatever is no number. Nothing is checked."""
+        if self.values.dtype != object:
+            return self.values.to_numpy()
+        mark = decimal or shown_decimal(self.texts) or "."
+        plain = {t: digits.translate(_TO_PYTHON[mark]) for t, (digits, _, marks) in self.texts.items() if mark in marks}
+        numbers = {cell: float(plain.get(cell, "nan") if cell in self.texts else cell) for cell in self._counts}
+        return self.values.map(numbers).to_numpy(np.float64)
+
+    def numbers(self, stated: str | None, shown: str | None) -> NDArray[np.float64]:
+        """The column as doubles, with NaN for a hole. The decimal mark is `stated`, or `shown` by columns in use."""
+        if self.parsed_mark not in (None, stated or shown or self.usual_mark) and self.spelled is not self:
+            return self.spelled.numbers(stated, shown)
+        proofs = Counter(marks for _, _, marks in self.texts.values() if len(marks) == 1)
+        mark = stated or max(proofs, key=proofs.__getitem__, default=shown or self.usual_mark)
+        # 1,234 among decimal points may be a slip of the finger; only 1,234.5 or 1,234,567 shows grouping.
+        shows_grouping = (marks == mark and {*digits} & {*".,"} - {mark} for digits, _, marks in self.texts.values())
+        grouped = stated or (shown and not proofs) or any(shows_grouping)
+        for cell in self._counts if self.units else self.texts:
+            digits, unit, marks = self.texts.get(cell, (str(cell), "", ".,"))
+            if not marks:
+                problem = "is not a number. Correct it, or name the column in --labels or --exclude."
+            elif self.units and unit != self.units[0] and digits.strip("0.,"):
+                problem = f"lacks the {self.units[0]!r} of other cells. Use one unit throughout."
+            elif mark and mark not in marks:
+                problem = f"does not use the column's decimal mark, {mark!r}. Use one mark, and give it as --decimal."
+            elif cell in self.texts and not grouped and any(sign in digits and sign != mark for sign in ".,"):
+                problem = "could have a decimal mark or a thousands separator. Give --decimal . or --decimal ,"
+            else:
+                continue
+            raise self.error((self.values == cell).idxmax(), f"{quote(cell)} {problem}")
+        if (too_large := np.abs(numbers := self.guess(mark)) > MAX_MAGNITUDE).any():
+            problem = f"{quote(numbers[too_large][0])} is too large to calculate with (the limit is {MAX_MAGNITUDE:g})"
+            raise self.error(self.values.index[too_large][0], f"{problem}. Correct it, or rescale the column.")
+        return numbers
+
+    def labels(self, notes: list[str], *, exact: bool) -> NDArray[np.object_]:
+        """The column's labels, with None for a hole. Here NA, None and the like are labels."""
+        codes, distinct = pd.factorize(self.spelled.values.mask(self.spelled.values == "#N/A"))
+        labels: list[Any] = list(map(spell, distinct))
+        commonest: dict[str, str] = {}
+        for place in np.argsort(-np.bincount(codes + 1)[1:], kind="stable"):
+            if _ERROR.fullmatch(label := labels[place]):
+                raise self.error((self.values == label).idxmax(), "")
+            # Yes and yes are one word, but letter case tells apart short codes, such as the genotypes Aa and aa.
+            if not exact and re.search(r"(?i)[^\W\d]{3}|^no$|\d\D", label):
+                labels[place] = commonest.setdefault(fold(label).removesuffix("."), label)
+        if strays := [spell(cell) for cell, label in zip(distinct, labels, strict=True) if label != spell(cell)]:
+            notes.append(f"In {self.name!r}, gave {listed(strays, limit=5)} the label's commoner spelling.")
+        is_text = self.texts and not self.reread
+        if not is_text and all(re.fullmatch(r"0|-?[1-9]\d{0,14}|-?(0|[1-9]\d*)\.\d*[1-9]", label) for label in labels):
+            labels = [float(label) if "." in label else int(label) for label in labels]
+        return np.array([*labels, None], dtype=object)[codes]
+
+    def why_not_a_feature(self, rows: NDArray[np.bool_] | slice = slice(None)) -> str | None:
+        """The reason, if there is one, not to learn from these rows of the column unless it is asked for by name."""
+        holes = pd.isna(self.guess() if self.holds_numbers else self.values.to_numpy())
+        present, empty = int((~holes).sum()), holes[rows].sum() / max(1, len(holes[rows]))
+        whole = self.holds_numbers and self.is_whole
         words = re.findall(r"#|[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", self.name).lower()) or [""]
+        if not self.named:
+            return "row numbers" if whole else "no name in the header"
+        if empty > 0.5 and not any(map(_ERROR.fullmatch, self.texts)):
+            return f"mostly empty ({empty:.0%})" if present else "empty"
         if {words[0], words[-1]} & _IDENTIFIER_WORDS and (whole or not self.holds_numbers):
             return "an identifier"
-        if whole and {words[0], words[-1]} & _DATE_WORDS:
+        if whole and {words[0], words[-1]} & {"date", "datetime", "timestamp"}:
             return "dates"
-        if self.holds_numbers:
-            if whole and words[-1] in _COUNTER_WORDS and len(self._counts) == len(present) > 2:
-                return "row numbers" if self.counts_rows() else "a different code in every row"
-            return None
-        if 2 * sum(n for cell, n in self._counts.items() if _DATE.fullmatch(spell(cell))) > len(present):
+        if not self.holds_labels:
+            is_code = whole and words[-1] in _COUNTER_WORDS and self.values.nunique() == present > 2
+            return "a different code in every row" if is_code else None
+        if 2 * sum(self._counts[text] for text in self.texts if _DATE.match(text)) > present:
             return "dates"
-        distinct = self._factors[1]
-        if len(distinct) <= MAX_LABELS and any(map(_fault, distinct)):
-            return None  # What it holds is unknown, so reading it must report the broken cell.
-        if len(distinct) == len(present) and len(self.values) > 2:
-            return "a different name in every row" if len(present) == len(self.values) else "free text"
-        if len(distinct) > min(MAX_LABELS, max(10, len(present) // 2)):
-            return f"free text or codes ({len(distinct):,} different values)"
+        if (distinct := self.values.nunique()) == present > 2 or distinct > min(MAX_LABELS, max(10, present // 2)):
+            return f"names, free text or codes ({distinct:,} different values)"
         return None
-
-    def _whole_numbers(self) -> bool:
-        if self.values.dtype != object:
-            return not (self.values > np.floor(self.values)).any()
-        return not any(is_number(cell) and not spell(cell).isdecimal() for cell in self._counts)
 
     def counts_rows(self) -> bool:
         """Whether the values alone look like row numbers, which a measurement can do by chance."""
-        if not (self.holds_numbers and self._whole_numbers()) or re.fullmatch(r"x\d*", self.key):
+        if self.holds_labels or not self.is_whole or re.fullmatch(r"x\d*", self.key):
             return False
-        values = self.numbers()
-        if len(values) < 3 or not (np.diff(np.sort(values)) == 1).all():
+        first, last, many = (values := self.guess()).min(), values.max(), len(values) >= 20
+        if len(values) < 3 or last - first != len(values) - 1 or not self.values.is_unique:
             return False
-        first, many = values.min(), len(values) >= 20
         if first in (0, 1):
             return many or bool((np.diff(values) == 1).all())
         # Numbering may start anywhere, but a run of ages or years is a measurement.
-        return many and first >= 100 and not 1500 <= first <= values.max() <= 2200
-
-
-def _is_marker(cell: str | float) -> bool:
-    return isinstance(cell, str) and (cell == _NOT_AVAILABLE or cell.lower() in _MARKERS)
-
-
-def _fault(cell: str | float) -> str | None:
-    if cell == UNCALCULATED:
-        return (
-            "the formula has no stored value. Open the workbook in Excel, "
-            "or in LibreOffice and choose Recalculate Hard, then save it."
-        )
-    if isinstance(cell, str) and _ERROR.fullmatch(cell):
-        return f"the cell holds the error {cell}. Mend its formula, or clear it."
-    return None
+        return many and first >= 100 and not 1500 <= first <= last <= 2200

@@ -1,269 +1,270 @@
-"""Finds the table in a CSV file, a workbook or a DataFrame: its header, its rows and their numbers."""
+"""Finds the table in a text file, a workbook or a DataFrame: its header, and which of its rows are data."""
 
 import csv
 import io
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import chain, islice, zip_longest
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from cellgrad.data.columns import UNCALCULATED, Cells, fold, is_number, quote, shown_decimal, spell, tidy
-from cellgrad.data.spreadsheets import Row, read_sheet
+from cellgrad.data import files
+from cellgrad.data.columns import Cells, Row, fold, is_number, is_word, listed, quote, shown_decimal, spell, tidy
 from cellgrad.errors import InputError, as_path
 
 Source = str | os.PathLike[str] | pd.DataFrame
+Numbers = NDArray[np.float64]
 
-MAX_FILE_BYTES = 100_000_000
-MAX_CELLS = 20_000_000
-MAX_COLUMNS = 16_384
-
-# The delimiter, the header and the decimal mark are judged from this many rows that are not empty.
-_HEAD_ROWS = 100
-# On a tie the first wins, since commas are the likeliest to be there for another reason.
-_DELIMITERS = "\t;|,"
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|average|mean):?", re.IGNORECASE)
+_TOTAL = r"(?:grand |sub-?)?(?:totals?|sum|summe|gesamt|average|mean)"
+_CAPTION = re.compile(rf"(?i)\b(?:{_TOTAL}|median|avg|totaal|total[et]|summ?a|moyenne|итого)\b|^(over)?all\b|合[計计]")
+_NOTE = re.compile(r"[^\W\d]+: ")  # such as Source: a survey, 2024
 # Before 3.1 pandas' default parser can miss the nearest double; from 3.1 it is exact and the option warns.
-_EXACT: dict[str, Any] = (
-    {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
-)
+_IS_INEXACT = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+_AS_WRITTEN = {"keep_default_na": False, "na_values": [""], "skipinitialspace": True, "skip_blank_lines": False}
 
 
-def read_table(
-    source: Source, expected: Sequence[str], *, sheet: str | int | None, decimal: str | None, encoding: str | None
-) -> list[Cells]:
-    """The table's columns, without its empty rows. `expected` names help to tell the header from titles."""
+class Reading(NamedTuple):
+    sheet: str | int | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    header: bool = True
+
+
+def read_table(source: Source, expected: Sequence[str], reading: Reading) -> tuple[list[Cells], list[str]]:
+    """The table's columns, and notes on what was done. `expected` names help to tell the header from titles."""
+    notes: list[str] = []
+    if reading.decimal not in (None, ".", ","):
+        raise InputError(f"--decimal must be '.' or ',', not {reading.decimal!r}.")
     if isinstance(source, pd.DataFrame):
-        if sheet is not None:
-            raise InputError("A DataFrame has no sheets. Leave out --sheet.")
-        return _columns([tidy(name) for name in source.columns], source, 1, decimal, ".")
-    if not isinstance(source, str | os.PathLike):
+        table = _columns(list(map(tidy, source.columns)), source, 0, reading)
+    elif not isinstance(source, str | os.PathLike):
         raise InputError(f"The data must be a path or a pandas DataFrame, not {type(source).__name__}.")
-    path = as_path(source)
-    content = _read_bytes(path)
-    if not (content.startswith(b"PK\x03\x04") or path.suffix.lower() in (".xlsx", ".xlsm")):
-        if sheet is not None:
-            raise InputError(f"{path.name} is not a workbook, so it has no sheets. Leave out --sheet.")
-        return _read_delimited(_as_utf8(content, path.name, encoding), expected, decimal)
-    rows = read_sheet(content, path.name, sheet, MAX_CELLS)
-    head = _head(iter(rows))
-    header = _find_header(head, expected)
-    if UNCALCULATED in rows[header]:
-        raise InputError(f"Row {header + 1} has a formula with no stored value. Recalculate and save the file.")
-    frame = pd.DataFrame(dict(enumerate(zip_longest(*rows[header + 1 :]))), dtype=object).infer_objects()
-    return _columns(rows[header], frame, header + 2, decimal, _head_decimal(head, header))
+    elif (content := files.read_bytes(path := as_path(source))).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        rows = files.read_sheet(content, path.name, reading.sheet)
+        names, start = _find_names(files.head_of(rows), expected, reading, notes)
+        table = _columns(names, pd.DataFrame(rows[start:], dtype=object).infer_objects(), start, reading)
+        return _data_rows(table, reading, notes), notes
+    else:
+        table = _read_delimited(files.as_utf8(content, path.name, reading.encoding, notes), expected, reading, notes)
+    if reading.sheet is not None:
+        raise InputError("The data is not a workbook, so it has no sheets. Leave out --sheet.")
+    return _data_rows(table, reading, notes), notes
 
 
-def _read_bytes(path: Path) -> bytes:
-    try:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name a CSV, TSV or .xlsx file.")
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the file's name and access.") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"{path.name} is over {MAX_FILE_BYTES // 10**6} MB. Keep fewer rows or columns.")
-    if not content:
-        raise InputError(f"{path.name} is empty. It needs a row of column names and rows of data.")
-    if content.startswith(b"%PDF-"):
-        raise InputError(f"{path.name} is a PDF. Save the table as CSV or .xlsx.")
-    if content.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError(f"{path.name} is an old .xls workbook or has a password. Save it as plain .xlsx.")
-    return content
+def _filled(row: Row) -> dict[int, str]:
+    return {place: fold(spell(cell)) for place, cell in enumerate(row) if cell is not None}
 
 
-def _as_utf8(content: bytes, file_name: str, encoding: str | None) -> bytes:
-    mend = "Save it as CSV UTF-8, or name its encoding, such as --encoding cp1252 or --encoding utf-16."
-    try:
-        text = content.decode(encoding or "utf-8")
-    except LookupError:
-        raise InputError(f"There is no text encoding called {encoding!r}. Try cp1252 or utf-16.") from None
-    except UnicodeError as error:
-        row = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise InputError(f"Row {row} of {file_name} is not {encoding or 'UTF-8'} text. {mend}") from None
-    if "\0" in text:
-        raise InputError(f"{file_name} is not {encoding or 'UTF-8'} text. {mend}")
-    text = text.removeprefix("\ufeff")
-    return (text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text).encode()
-
-
-def _records(stream: io.BytesIO, delimiter: str, *, strict: bool = False) -> Iterator[list[str]]:
-    return csv.reader(map(bytes.decode, stream), delimiter=delimiter, skipinitialspace=True, strict=strict)
-
-
-def _head(rows: Iterator[Sequence[object]]) -> dict[int, Row]:
-    """The first rows that are not empty, by their position from 0."""
-    tidied = enumerate([tidy(cell) for cell in row] for row in islice(rows, 1000 * _HEAD_ROWS))
-    return dict(islice(((position, row) for position, row in tidied if _filled(row)), _HEAD_ROWS))
-
-
-def _filled(row: Row) -> set[int]:
-    return {place for place, cell in enumerate(row) if cell is not None}
-
-
-def _head_decimal(head: dict[int, Row], header: int) -> str | None:
-    return shown_decimal(chain.from_iterable(row for position, row in head.items() if position > header))
-
-
-def _find_header(head: dict[int, Row], expected: Sequence[str]) -> int:
-    rows = {position: row for position, row in head.items() if len(_filled(row)) > 1}
+def _find_header(head: dict[int, Row], wanted: set[str]) -> int:
+    rows = {position: filled for position, row in head.items() if len(filled := _filled(row)) > 1}
     if not rows:
-        raise InputError(
-            "Found no table. It needs two or more named columns; in a text file, "
-            "separate them with commas, semicolons or tabs."
-        )
-    uses = Counter(place for row in rows.values() for place in _filled(row))
-    usual = sorted(place for place, count in uses.items() if 2 * count > len(rows))
-    # A title is narrower than the table, whose header may leave a first column of row numbers unnamed.
-    wide = [position for position, row in rows.items() if _filled(row).issuperset(usual[1:])]
-    wanted = {fold(name) for name in expected}
-    named = [p for p, row in rows.items() if wanted <= {fold(spell(c)) for c in row if c is not None}]
-    if wanted and named:
-        return next((position for position in named if position in wide), named[0])
-    header = (wide or list(rows))[0]
-    for position in wide:
-        numbers = sum(map(is_number, rows[position]))
-        if numbers > 1:
-            break
-        if not numbers and position - 1 not in head:
-            header = position  # What stands above an empty row, before any data, is a title.
-    if all(is_number(cell) for cell in rows[header] if cell is not None):
-        raise InputError(f"Row {header + 1} holds numbers, not column names. Add a row of names above it.")
-    return header
+        raise InputError("Found no table. It needs columns parted by commas, semicolons or tabs, and no open quote.")
+    usual = sum(2 * count > len(rows) for count in Counter(chain(*rows.values())).values())
+    # A title is much narrower than the table, or stands above an empty row before any data.
+    wide = [position for position, row in rows.items() if 3 * len(row) >= 2 * usual]
+    # Below the first row with a number, a number that was asked for is a value and no name.
+    last = next((p for p in wide if any(map(is_number, head[p])) and all(map(is_number, wanted))), max(rows))
+    named = [position for position, row in rows.items() if wanted and position <= last and wanted <= {*row.values()}]
+    data = next((position for position in wide if sum(map(is_number, head[position])) > 1), max(rows))
+    apart = [p for p in wide if p < data and p - 1 not in head and not any(map(is_number, head[p]))]
+    return [*(position for position in named if position in wide), *named, *apart[-1:], *wide][0]
 
 
-def _fit(head: dict[int, Row]) -> tuple[int, int]:
-    """How well a delimiter splits the rows: the numbers it sets free, then the rows of one width."""
-    widths = Counter(len(row) for row in head.values() if len(row) > 1)
-    numbers = sum(is_number(cell) for row in head.values() if len(row) > 1 for cell in row)
-    return (numbers, max(widths.values())) if 2 * widths.total() >= len(head) > 0 else (-1, widths.total())
+def _find_names(head: dict[int, Row], expected: Sequence[str], reading: Reading, notes: list[str]) -> tuple[Row, int]:
+    """The names of the columns, and the position of the first row that may be data."""
+    top = _find_header(head, wanted := set(map(fold, expected if reading.header else ())))
+    if not reading.header:  # The data may start with a row that has many holes.
+        return head[top], next(at for at, row in head.items() if at == top or sum(map(is_number, row)) > 1)
+    above, names, second = head.get(top - 1, []), head[top], head.get(top + 1, [])
+    columns = list(zip_longest(names, second, *(row for position, row in head.items() if position > top + 1)))
+    numeric = [column for column in columns if sum(map(is_number, column[1:])) > 2 * sum(map(is_word, column[2:]))]
+    worded = [column for column in columns if column not in numeric and column[0] is not None]
+    digits = [(len(spell(name)), spell(name)) for name, *_ in numeric if name is not None]
+    is_named = bool(wanted) and wanted <= {*_filled(names).values()}
+    recurs = 2 * sum(name in rest for name, *rest in worded) > len(worded)
+    # Numbers can be names, such as years, if two of these hold: they rise, one was asked for, a word is beside them.
+    are_names = not recurs and (digits == sorted(set(digits))) + is_named + bool(worded) >= 2
+    if not any(is_word(name) for name, *_ in numeric) and (not are_names if digits else recurs and not is_named):
+        raise InputError(f"Row {top + 1} holds data, not column names. Add a header above it, or give --no-header.")
+    is_text = any(is_word(column[1]) for column in numeric) and not any(is_number(column[1]) for column in numeric)
+    is_complete = len({*_filled(names).values()}) == len(_filled(names) | _filled(second))
+    if is_text and not any(is_word(column[1]) and column[1] in column[2:] for column in worded):
+        if is_complete:
+            notes.append(f"Skipped row {top + 2}, which holds units or a second header.")
+            return names, top + 2
+        top += 1
+    elif is_complete or len(above) != len(names) or sum(map(is_word, above)) < 2:
+        return names, top + 1
+    notes.append(f"Took the column names from rows {top} and {top + 1}.")
+    # The upper row names groups of columns, each once, and says which is which where the lower one repeats itself.
+    upper, lower = pd.Series(head[top - 1], dtype="string").ffill().fillna(""), head[top]
+    names = [f"{up} {low}" if low and lower.count(low) > 1 else low or up for up, low in zip_longest(upper, lower)]
+    return list(map(tidy, names)), top + 1
 
 
-def _read_delimited(content: bytes, expected: Sequence[str], decimal: str | None) -> list[Cells]:
-    lines = content.count(b"\n") + (not content.endswith(b"\n"))
-    _check_size(lines, 2)
-    heads: dict[str, dict[int, Row]] = {}
-    for delimiter in _DELIMITERS:
-        if delimiter.encode() in content:
-            _check_size(content.count(delimiter.encode()), 1)
-            try:
-                heads[delimiter] = _head(_narrow(_records(io.BytesIO(content), delimiter)))
-            except csv.Error:
-                continue  # A cell of absurd length: the wrong delimiter, or a quote that is never closed.
-    delimiter = max(heads, key=lambda delimiter: _fit(heads[delimiter]), default=",")
-    if not heads:
-        _check_rows(content, delimiter, 0, range(MAX_COLUMNS), strict=True)
-    head = heads.get(delimiter, {})
-    header = _find_header(head, expected)
-    names = head[header]
-    width = max(len(row) for position, row in head.items() if position >= header)
-    _check_size(lines, width)
-    likely = decimal or _head_decimal(head, header) or ("." if delimiter == "," else None)
+def _read_delimited(content: bytes, expected: Sequence[str], reading: Reading, notes: list[str]) -> list[Cells]:
+    delimiter, head = files.split_head(content)
+    names, start = _find_names(head, expected, reading, notes)
+    list(islice(files.records(stream := io.BytesIO(content), delimiter), start))
+    body, heads = stream.read(), list(zip_longest(*(row for at, row in head.items() if at >= start)))
+    width, lines = max(len(names), len(heads)), body.count(b"\n") + (not body.endswith(b"\n"))
+    files.check_size(max(lines, (delimiters := body.count(delimiter.encode())) // width), width)
+    # pandas pads short rows and lets a stray quote swallow lines, so any sign of either calls for a closer look.
+    if b'"' in body or width > len(names) or delimiters != lines * (width - 1):
+        _check_rows(body, delimiter, start, names)
+    mark = reading.decimal or shown_decimal(chain(*heads)) or "."
+    options: dict[str, Any] = _AS_WRITTEN | {"sep": delimiter, "names": range(width)}
+    options |= {"float_precision": "round_trip"} if _IS_INEXACT else {}
 
-    stream = io.BytesIO(content)
-    next(islice(_records(stream, delimiter), header, None))
-    start = stream.tell()
-    widths = range(max(_filled(names)) + 1, len(names) + 1)
+    def reread(place: int) -> "pd.Series[Any]":
+        return _tidied(pd.read_csv(io.BytesIO(body), usecols=[place], dtype=object, **options)[place], start)
+
     try:
-        frame = pd.read_csv(
-            stream,
-            sep=delimiter,
-            names=range(width),
-            decimal=likely or ".",
-            # With no sign of the decimal mark yet, pandas must not settle what 1.234 means.
-            dtype=object if likely is None and content.find(b".", start) >= 0 else None,
-            keep_default_na=False,
-            na_values=[""],
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,
-            **_EXACT,
-        )
+        frame = pd.read_csv(io.BytesIO(body), decimal=mark, low_memory=False, **options)
     except pd.errors.ParserError as error:
-        _check_rows(content, delimiter, header, widths, strict=True, longest=width)
-        raise InputError("The rows cannot be split into columns. Save the file again as CSV.") from error
-    # pandas pads short rows and lets a stray quote swallow lines, so either sign calls for a closer look.
-    spans_lines = len(frame) != lines - content.count(b"\n", 0, start)
-    uneven = frame[widths.start - 1].isna().any() or frame.iloc[:, len(names) :].notna().to_numpy().any()
-    if spans_lines or uneven or not isinstance(frame.index, pd.RangeIndex):
-        _check_rows(content, delimiter, header, widths, strict=spans_lines, longest=width)
-    return _columns(names, frame, header + 2, decimal, likely)
-
-
-def _narrow(records: Iterator[list[str]]) -> Iterator[list[str]]:
-    for record in records:
-        _check_size(1, len(record))
-        yield record
-
-
-def _check_size(rows: int, columns: int) -> None:
-    if rows * columns > MAX_CELLS or columns > MAX_COLUMNS:
-        raise InputError(f"The table has more than {MAX_CELLS:,} cells or {MAX_COLUMNS:,} columns. Use a part of it.")
-
-
-def _check_rows(
-    content: bytes, delimiter: str, header: int, widths: range, *, strict: bool, longest: int = MAX_COLUMNS
-) -> None:
-    """Refuse the first row below the header whose cells may have slid into the wrong columns."""
-    stream = io.BytesIO(content)
-    row = len(list(islice(_records(stream, delimiter), header)))
-    try:
-        for record in _records(stream, delimiter, strict=strict):
-            row += 1
-            short = len(record) < widths.start and "".join(record).strip()
-            if short or len(record) > longest or "".join(record[widths[-1] :]).strip():
-                raise InputError(
-                    f"Row {row} has {len(record)} cell{'s' * (len(record) > 1)} but the header has "
-                    f"{widths[-1]}. Mend or delete the row; a cell that holds {delimiter!r} needs quotes."
-                )
-    except csv.Error:
-        raise InputError(
-            f'Row {row + 1} has a quote (") that is not closed, or a cell that is too long. Mend the row.'
-        ) from None
-
-
-def _values(series: "pd.Series[Any]") -> NDArray[Any]:
-    if series.dtype.kind in "iuf":
-        return series.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
-    cells = series.to_numpy(dtype=object, copy=True)
-    cells[pd.isna(cells)] = None
-    if pd.api.types.infer_dtype(cells) == "string":
-        codes, distinct = pd.factorize(cells)
-        return np.array([*map(tidy, distinct), None], dtype=object)[codes]
-    return np.array([tidy(cell) for cell in cells], dtype=object)
-
-
-def _columns(
-    names: Row, frame: pd.DataFrame, first_row: int, stated_decimal: str | None, likely_decimal: str | None
-) -> list[Cells]:
-    columns = [_values(series) for _, series in frame.items()]
-    kept = np.zeros(len(frame), dtype=bool)
-    for values in columns:
-        kept |= ~pd.isna(values)
-    if not kept.any():
-        raise InputError("The table has no rows of data. Put them below the row of column names.")
-    rows = np.flatnonzero(kept) + first_row
-    table = []
-    for place, (name, found, dtype) in enumerate(zip_longest(names, columns, frame.dtypes)):
-        values = np.full(len(rows), np.nan) if found is None else found[kept]
-        if name is not None or not pd.isna(values).all():
-            title = f"column {place + 1}" if name is None else spell(name)
-            categorical = isinstance(dtype, pd.CategoricalDtype)
-            table.append(Cells(title, values, rows, name is not None, categorical, stated_decimal, likely_decimal))
-    _refuse_totals(table)
+        raise InputError("The rows have different numbers of cells. Mend them, or save the file again.") from error
+    table = _columns(names, frame, start, reading)
+    for place, (cells, first) in enumerate(zip(table, heads, strict=False)):
+        cells.head, cells.usual_mark = first, "." if delimiter == "," else None
+        cells.parsed_mark = mark if frame[place].dtype.kind == "f" and mark.encode() in body else None
+        cells.reread = partial(reread, place)
     return table
 
 
-def _refuse_totals(table: list[Cells]) -> None:
-    """A row of totals is all numbers but for its caption, so it would pass for data."""
+def _check_rows(body: bytes, delimiter: str, row: int, names: Row) -> None:
+    """Refuse the first row whose cells may have slid into the wrong columns."""
+    is_open = any(line.count(b'"') % 2 for line in io.BytesIO(body))
+    least = max(_filled(names)) + 1
+    try:
+        for record in files.records(io.BytesIO(body), delimiter, strict=is_open):
+            row += 1
+            is_note = _NOTE.match("".join(record[:1])) or (len(record) == 1 and is_word(record[0]))
+            if "".join(record if len(record) < least and not is_note else record[len(names) :]).strip():
+                problem = f"Row {row} has {len(record)} cell{'s' * (len(record) > 1)} but the header has {len(names)}"
+                raise InputError(f"{problem}. Mend or delete the row; a cell that holds {delimiter!r} needs quotes.")
+    except csv.Error:
+        raise InputError(f'Row {row + 1} has a quote (") that is not closed, or too long a cell. Mend it.') from None
+
+
+def _tidied(series: "pd.Series[Any]", start: int) -> "pd.Series[Any]":
+    if series.dtype.kind in "iuf":
+        values = series.astype(np.float64).to_numpy()
+    else:
+        is_text = pd.api.types.infer_dtype(series) == "string"  # Else True and 1 would be taken for one cell.
+        codes, cells = (
+            pd.factorize(series) if is_text else (np.where(series.isna(), -1, np.arange(len(series))), series)
+        )
+        values = np.array([*map(tidy, cells), None], dtype=object)[codes]
+    return pd.Series(values, index=range(start + 1, start + 1 + len(values)), dtype=values.dtype, copy=False)
+
+
+def _columns(names: Row, frame: pd.DataFrame, start: int, reading: Reading) -> list[Cells]:
+    table = []
+    for place, ((_, series), name) in enumerate(zip_longest(frame.items(), names[: frame.shape[1]])):
+        title = spell(name) if reading.header and name is not None else f"column {place + 1}"
+        named = not reading.header or not (name is None or title.startswith("Unnamed: "))
+        table.append(Cells(title, _tidied(series, start), named, isinstance(series.dtype, pd.CategoricalDtype)))
+    return table
+
+
+def _without(table: list[Cells], rows: "list[int] | pd.Index[int]", kind: str, notes: list[str]) -> list[Cells]:
+    if len(rows):
+        notes.append(f"Left out row{'s' * (len(rows) > 1)} {listed(sorted(rows), str, 10)}: {kind}.")
+    return [replace(cells, values=cells.values.drop(rows)) for cells in table] if len(rows) else table
+
+
+def _data_rows(table: list[Cells], reading: Reading, notes: list[str]) -> list[Cells]:
+    """The table without empty rows, footnotes and totals."""
+    table = [cells for cells in table if (cells.named and reading.header) or cells.values.notna().any()]
+    filled = sum((cells.values.notna() for cells in table), pd.Series(0, index=table[0].values.index if table else []))
+    if not filled.any():
+        raise InputError("The table has no rows of data. Put them below the row of column names.")
+    table, filled = _without(table, filled.index[filled == 0], "empty", []), filled[filled > 0]
+    texts, footnotes = [cells.values for cells in table if cells.texts], []
+    for row in filled.index[:0:-1][:100]:
+        words = [text[row] for text in texts if is_word(text[row]) and (text == text[row]).sum() == 1]
+        if not words or (filled[row] > 1 and not (_NOTE.match(words[0]) and filled[row] < min(3, len(table)))):
+            break
+        footnotes.append(row)
+    table = _without(table, footnotes, "notes below the table", notes)
+    captioned = np.zeros(len(rows := table[0].values.index), dtype=bool)
     for cells in table:
-        last = cells.values[-1]
-        if isinstance(last, str) and _TOTAL.fullmatch(last) and (cells.values == last).sum() == 1:
-            raise cells.error(-1, f"{quote(last)} marks a summary, not data. Delete the row, or rename it.")
+        if captions := list(filter(_CAPTION.search, cells.texts)):
+            captioned |= cells.values.isin(captions).to_numpy()
+    lines = (cells.guess(reading.decimal) for cells in reversed(table) if cells.holds_numbers and cells.named)
+    varied = (line for line in lines if -np.inf < np.fmin.reduce(line) < np.fmax.reduce(line) < np.inf)
+    # A few columns prove a total as well as hundreds do.
+    numbers = np.array(list(islice(varied, max(3, min(20, 10**6 // len(rows))))))
+    totals = rows[_summary_rows(numbers, captioned)] if len(numbers) else rows[:0]
+    for cells in table:
+        last = cells.values.iloc[-1]
+        if rows[-1] not in totals and re.fullmatch(f"(?i){_TOTAL}:?", str(last)) and (cells.values == last).sum() == 1:
+            raise cells.error(rows[-1], f"{quote(last)} does not sum up the rows above. Delete the row, or rename it.")
+    return _without(table, totals, "totals or averages of other rows", notes)
+
+
+@np.errstate(all="ignore")
+def _summary_rows(numbers: Numbers, captioned: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which rows sum up others; `numbers` has a line for each column. A row with a caption needs less proof."""
+    found, places = np.zeros_like(captioned), np.flatnonzero(captioned)
+    runs = np.flatnonzero(np.diff(np.r_[False, ~captioned, False])).reshape(-1, 2)  # of rows between the captions
+    for row, below in zip(places, np.searchsorted(runs[:, 0], places), strict=True):
+        near = runs[max(0, below - 1) : below + 1]
+        found[row] = any(_sums_up(numbers[:, row], numbers[:, first:end], captioned=True) for first, end in near)
+    if len(places) > 2 * found.sum() + 4:  # The word is an ordinary label, and any matches are chance.
+        found[:] = captioned[:] = False
+    for step, start in ((1, 0), (-1, 0), (1, 1), (-1, 1)):  # Below or above their groups, perhaps after a total.
+        found[::step][[] if found.any() else _subtotals(numbers[:, ::step], start)] = True
+    rows = np.flatnonzero(~found)
+    largest = np.bincount([np.fmax(np.abs(line) * ~found, 0).argmax() for line in numbers]).argmax()
+    trials = [(row, slice(row)) for row in rows[-3:]] + [(row, slice(row + 1, None)) for row in rows[1::-1]]
+    trials += [(row, slice(None)) for row in (largest, *rows[captioned[rows]][-5:])]  # Sorting moves a total anywhere.
+    for row, span in trials:
+        others = ~found
+        others[row] = False
+        block = numbers[:, span] if others[span].all() else numbers[:, span].compress(others[span], axis=1)
+        if block.shape[1] >= (2 if captioned[row] else max(4, len(rows) // 2)):
+            found[row] |= _sums_up(numbers[:, row], block, captioned=captioned[row])
+    return found
+
+
+def _subtotals(numbers: Numbers, start: int) -> list[int]:
+    """Rows that each sum those since the last, if that goes on to the table's end, as chance never has it."""
+    found = []
+    while (window := numbers[:, start : start + 5000]).size:
+        sums = np.nancumsum(window, axis=1)
+        matches = (np.abs(sums - 2 * window) < 0.002 * np.abs(window)).sum(axis=0)
+        if not len(ends := np.flatnonzero(2 * matches > (~np.isnan(window) & (sums != 0)).sum(axis=0))):
+            break
+        found.append(start + int(ends[-1]))
+        start = found[-1] + 1
+    is_proved = len(found) >= (2 if len(numbers) > 1 else 3) and start >= max(9, 3 * len(found), numbers.shape[1] - 2)
+    return found if is_proved else []
+
+
+def _sums_up(row: Numbers, block: Numbers, *, captioned: bool) -> bool:
+    """Whether most of the row's numbers are the sums or means of the block's, and not by chance."""
+    sums, counts = block.sum(axis=1, where=(present := ~np.isnan(block))), np.count_nonzero(present, axis=1)
+    # A number is saved as it is shown, so it may be off by half of its last digit, and a sum by that of each term.
+    rounding = 0.501 * 0.1 ** sum(np.round(row, digits) != row for digits in range(8)) + 1e-12 * np.abs(row)
+    drift = np.minimum(rounding * np.sqrt(counts) * (captioned | (rounding < 0.5)), 0.01 * np.abs(row))
+    is_mean = np.abs(row - sums / counts) < rounding
+    if captioned:
+        is_mean |= np.abs(row - np.nanmedian(np.where(counts[:, None], block, np.inf), axis=1)) < rounding
+    is_sum = (np.abs(row - sums) <= drift) & (counts > 0) & ~is_mean
+    is_filled = ~np.isnan(row) & ((row != 0) | (sums != 0))  # Zeros add up to zero in any table.
+    matched = (is_sum | is_mean) & is_filled
+    if (share := matched.sum() / max(1, is_filled.sum())) < 0.5:
+        return False
+    excess = np.max(np.abs(row[is_sum]) / np.nanmax(np.abs(block[is_sum]), axis=1), initial=0)
+    chance = np.prod(rounding[matched] / np.maximum(np.nanstd(block[matched], axis=1), rounding[matched]))
+    if captioned:
+        return bool(excess > 1.5 or (share > 0.5 and (excess > 1 or chance < 0.1)) or share == block.shape[1] == 1)
+    return bool((share > 0.5 and excess > 2.5) or (share == 1 < matched.sum() and chance < 1e-5))
