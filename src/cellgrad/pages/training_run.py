@@ -89,7 +89,6 @@ class TrainingRun:
         """On plain arrays and a stretch of rows at a time, since symbols keep every intermediate."""
         last, parts = len(self.first_layers), []
         wanted = {
-            
             f"sums {last}",
             "losses",
             "correct",

@@ -181,8 +181,9 @@ class Training(WorkbookResult):
         """What was done to the data, and what to beware of."""
         dataset = self._plan.dataset
         notes = list(dataset.notes)
-        if dataset.left_out:
-            notes.append("Left out: " + ", ".join(f"{name} ({reason})" for name, reason in dataset.left_out.items()))
+        for reason in dict.fromkeys(dataset.left_out.values()):
+            names = [repr(name) for name, its_reason in dataset.left_out.items() if its_reason == reason]
+            notes.append(f"Left out {', '.join(names)}: {reason}.")
         return notes + [
             f"The column {name!r} gives {dataset.target.name!r} away all by itself. "
             "If it would not be known when predicting, leave it out with --exclude."
