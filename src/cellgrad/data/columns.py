@@ -245,7 +245,7 @@ class Cells:
         if self.holds_labels or not self.is_whole or re.fullmatch(r"x\d*", self.key):
             return False
         first, last, many = (values := self.guess()).min(), values.max(), len(values) >= 20
-        if len(values) < 3 or last - first != len(values) - 1 or not self.values.is_unique:
+        if len(values) < 3 or last != first + len(values) - 1 or not self.values.is_unique:
             return False
         if first in (0, 1):
             return many or bool((np.diff(values) == 1).all())
