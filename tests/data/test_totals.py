@@ -70,3 +70,15 @@ def test_a_row_that_is_only_called_total_is_data():
 )
 def test_patterns_that_add_up_by_themselves_are_data(x):
     assert read_points(pd.DataFrame({"x": x, "y": np.multiply(x, 2)})).rows_read == len(x)
+
+
+@pytest.mark.parametrize("grand_total", [False, True])
+def test_totals_of_groups_that_are_mingled(grand_total):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"zone": random.choice(["north", "south", "west"], 40)})
+    rows[["a", "y"]] = random.uniform(1, 9, (40, 2)).round(1)
+    totals = rows.groupby("zone").sum().rename(index="Total {}".format)
+    if grand_total:
+        totals.loc["Grand total"] = totals.sum()
+    dataset = read_dataset(pd.concat([rows, totals.reset_index()]), "y")
+    assert dataset.target.values.tolist() == rows["y"].tolist()

@@ -218,6 +218,8 @@ def _summary_rows(numbers: Numbers, captioned: NDArray[np.bool_]) -> NDArray[np.
     for row, below in zip(places, np.searchsorted(runs[:, 0], places), strict=True):
         near = runs[max(0, below - 1) : below + 1]
         found[row] = any(_sums_up(numbers[:, row], numbers[:, first:end], captioned=True) for first, end in near)
+    if len(rest := places[~found[places]]) > 1 and not captioned.all():  # Totals of mingled groups add up to the whole.
+        found[rest] = _sums_up(np.nansum(numbers[:, rest], axis=1), numbers[:, ~captioned], captioned=False)
     if len(places) > 2 * found.sum() + 4:  # The word is an ordinary label, and any matches are chance.
         found[:] = captioned[:] = False
     for step, start in ((1, 0), (-1, 0), (1, 1), (-1, 1)):  # Below or above their groups, perhaps after a total.
