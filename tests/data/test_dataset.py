@@ -244,3 +244,21 @@ def test_limits_on_classes_and_inputs(monkeypatch):
     monkeypatch.setattr(reader, "MAX_ENCODED_CELLS", 2000)
     with pytest.raises(InputError, match=r"1,004 rows × 251 inputs .* limit of 2,000"):
         read_dataset(frame, "a", features="y")
+
+
+def test_a_name_alone_does_not_make_counts_into_dates_or_codes(table):
+    counts = np.random.default_rng(0).permutation(300)[:ROWS]
+    assert read_dataset(table(**{"visitors to date": counts, "smoker_no": counts, "y": SIZES}), "y").left_out == {}
+
+
+def test_what_marks_a_hole_among_numbers_marks_one_among_labels(tmp_path):
+    (tmp_path / "a.csv").write_text("size,sex\n" + "1.5,f\n2.5,m\nNA,f\n3.5,NA\n4.5,?\n" * 3)
+    dataset = read_dataset(tmp_path / "a.csv", "sex")
+    assert (dataset.target.labels, dataset.dropped) == (("f", "m"), 6)
+
+
+def test_units_that_look_like_numbers_and_the_accounting_zero(tmp_path):
+    (tmp_path / "a.csv").write_text(
+        "staff,floor,sales\nFTE,m2,£000\n3,10.5,$5.50\n7,30.5, $ -   \n4,8.5,$7.25\n9,7,$1.10\n", "utf-8"
+    )
+    assert read_dataset(tmp_path / "a.csv", "sales").target.values.tolist() == [5.5, 0, 7.25, 1.1]

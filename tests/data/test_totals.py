@@ -82,3 +82,25 @@ def test_totals_of_groups_that_are_mingled(grand_total):
         totals.loc["Grand total"] = totals.sum()
     dataset = read_dataset(pd.concat([rows, totals.reset_index()]), "y")
     assert dataset.target.values.tolist() == rows["y"].tolist()
+
+
+def regions():
+    random = np.random.default_rng(1)
+    rows = pd.DataFrame({"name": [f"area {letter}" for letter in "abcdefghijklmnopqrst"]})
+    rows[["a", "y"]] = random.integers(200, 900, (20, 2))
+    rows[["rate", "share", "density"]] = random.uniform(1, 9, (20, 3)).round(1)
+    return rows
+
+
+def test_a_rounded_total_among_columns_of_rates():
+    rows = regions()
+    whole = {"name": "The country", "a": rows["a"].sum() + 2, "y": round(rows["y"].sum(), -1), "rate": 4, "share": 5}
+    dataset = read_dataset(pd.concat([pd.DataFrame([whole]), rows]), "y")
+    assert dataset.target.values.tolist() == rows["y"].tolist()
+
+
+def test_other_statistics_below_an_average():
+    rows = regions()
+    foot = rows.drop(columns="name").agg(["mean", "std", "min", "max", "count"]).rename(index={"std": "SD"})
+    dataset = read_dataset(pd.concat([rows, foot.reset_index(names="name")]), "y")
+    assert dataset.target.values.tolist() == rows["y"].tolist()

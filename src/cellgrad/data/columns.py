@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -26,7 +26,7 @@ MAX_NUMBERED_CLASSES = 10
 # Stands in a workbook's cell for a formula that no program has calculated.
 UNCALCULATED = "#UNCALCULATED!"
 
-_MARKER = re.compile(r"(?i)#?n[/.]?a\.?|<na>|nan|none|null|nil|missing|unknown|not available|\?|\.+|\$? *[-–—]+")
+_MARKER = re.compile(r"(?i)#?n[/.]?a\.?|<na>|nan|none|null|nil|missing|unknown|not available|\?|\.+|[-–—]+")
 _ERROR = re.compile(r"#[A-Z/0_]{3,}[!?]|Err:\d{3}")
 _GAPS = " \u00a0\u202f\u2009'’"
 _NUMBER = r"(?i)[-+]?(?:(?=[{0}]?\d)(?:\d*|[1-9]\d?\d?(?:[{1}]\d\d\d)+)(?:[{0}]\d*)?(?:e[-+]?\d+)?|inf|infinity)"
@@ -68,7 +68,8 @@ def listed(items: Sequence[Any], show: Callable[[Any], str] = quote, limit: int 
 
 def _as_number(text: str) -> tuple[str, str, str]:
     """Its digits, its unit, and the decimal marks that make it a number: both for 1,234, neither for a word."""
-    digits, unit = text.replace("−", "-"), ""
+    # The accounting format shows zero as a dash beside the currency.
+    digits, unit = re.sub(r"^([$£€]) *-$", r"\g<1>0", text.replace("−", "-")), ""
     if (found := _WITH_UNIT.fullmatch(digits)) and (unit := found[2] + found[4]):
         digits = (found[1] + found[3]).replace("(", "-")
     marks = "".join(mark for mark, spelling in _SPELLING.items() if spelling.fullmatch(digits))
@@ -153,6 +154,11 @@ class Cells:
         few = is_text and len(self.texts) == len(self._counts) <= min(MAX_NUMBERED_CLASSES, len(self.values) // 2)
         return self.categorical or not self.holds_numbers or bool(few or (is_text and self.has_leading_zeros()))
 
+    def without(self, markers: Collection[str]) -> "Cells":
+        """With these ways of saying that there is no value made into empty cells."""
+        found = self.values.isin(markers) if self.values.dtype == object and not self.categorical else None
+        return replace(self, values=self.values.mask(found, None)) if found is not None and found.any() else self
+
     def has_leading_zeros(self) -> bool:
         return any(re.fullmatch(r"0\d+", str(cell)) for cell in self.spelled.values.unique())
 
@@ -229,10 +235,13 @@ class Cells:
             return f"mostly empty ({empty:.0%})" if present else "empty"
         if {words[0], words[-1]} & _IDENTIFIER_WORDS and (whole or not self.holds_numbers):
             return "an identifier"
-        if whole and {words[0], words[-1]} & {"date", "datetime", "timestamp"}:
+        # Even as bare numbers dates have five digits or more, whereas "visitors to date" may have any.
+        if whole and {words[0], words[-1]} & {"date", "datetime", "timestamp"} and np.nanmin(self.guess()) >= 10_000:
             return "dates"
         if not self.holds_labels:
             is_code = whole and words[-1] in _COUNTER_WORDS and self.values.nunique() == present > 2
+            # Codes run in order, or are all long. Other counts may merely be called "number" or end in "no".
+            is_code = is_code and bool((np.diff(self.guess()) > 0).all() or np.nanmin(self.guess()) >= 10_000)
             return "a different code in every row" if is_code else None
         if 2 * sum(self._counts[text] for text in self.texts if _DATE.match(text)) > present:
             return "dates"

@@ -59,6 +59,10 @@ def read_dataset(
     """Read a table to learn `target` from. Without `features`, every column that can be learned from is used."""
     task = task and choose("--task", task, {name: name for name in get_args(Task)})
     table, notes = read_table(source, [str(target)], reading)
+    # NA may be a label, such as North America; but not in a table whose numbers use it for a hole.
+    used_for_holes = (cells.values for cells in table if cells.values.dtype == object and cells.holds_numbers)
+    markers = {"?"} | {cell for values in used_for_holes for cell in {"NA", "N/A", "n/a", "NaN", "nan"} & {*values}}
+    table = [cells if cells.holds_numbers else cells.without(markers) for cells in table]
     answer = _find(table, target, "--target")
     excluded, declared = _resolve(table, exclude, "--exclude"), _resolve(table, labels, "--labels")
     left_out = dict.fromkeys((cells.name for cells in excluded), "excluded")

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, takewhile, zip_longest
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ Numbers = NDArray[np.float64]
 
 _TOTAL = r"(?:grand |sub-?)?(?:totals?|sum|summe|gesamt|average|mean)"
 _CAPTION = re.compile(rf"(?i)\b(?:{_TOTAL}|median|avg|totaal|total[et]|summ?a|moyenne|итого)\b|^(over)?all\b|合[計计]")
+_STATISTIC = re.compile(r"(?i)(?:s\.?d|std?\.? ?(?:dev)?|standard deviation|variance|m(?:in|ax)(?:imum)?|count|n)[.:]?")
 _NOTE = re.compile(r"[^\W\d]+: ")  # such as Source: a survey, 2024
 # Before 3.1 pandas' default parser can miss the nearest double; from 3.1 it is exact and the option warns.
 _IS_INEXACT = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
@@ -93,7 +94,8 @@ def _find_names(head: dict[int, Row], expected: Sequence[str], reading: Reading,
     are_names = not recurs and (digits == sorted(set(digits))) + is_named + bool(worded) >= 2
     if not any(is_word(name) for name, *_ in numeric) and (not are_names if digits else recurs and not is_named):
         raise InputError(f"Row {top + 1} holds data, not column names. Add a header above it, or give --no-header.")
-    is_text = any(is_word(column[1]) for column in numeric) and not any(is_number(column[1]) for column in numeric)
+    # A unit such as £000 looks like a number, so words need only be in the majority.
+    is_text = sum(is_word(column[1]) for column in numeric) > sum(is_number(column[1]) for column in numeric)
     is_complete = len({*_filled(names).values()}) == len(_filled(names) | _filled(second))
     if is_text and not any(is_word(column[1]) and column[1] in column[2:] for column in worded):
         if is_complete:
@@ -203,6 +205,11 @@ def _data_rows(table: list[Cells], reading: Reading, notes: list[str]) -> list[C
     # A few columns prove a total as well as hundreds do.
     numbers = np.array(list(islice(varied, max(3, min(20, 10**6 // len(rows))))))
     totals = rows[_summary_rows(numbers, captioned)] if len(numbers) else rows[:0]
+    # Other statistics keep a total or an average company at the foot.
+    foot = list(
+        takewhile(lambda row: row in totals or any(_STATISTIC.fullmatch(str(text[row])) for text in texts), rows[::-1])
+    )
+    totals = totals.union(foot) if totals.isin(foot).any() else totals
     for cells in table:
         last = cells.values.iloc[-1]
         if rows[-1] not in totals and re.fullmatch(f"(?i){_TOTAL}:?", str(last)) and (cells.values == last).sum() == 1:
@@ -261,6 +268,10 @@ def _sums_up(row: Numbers, block: Numbers, *, captioned: bool) -> bool:
     if captioned:
         is_mean |= np.abs(row - np.nanmedian(np.where(counts[:, None], block, np.inf), axis=1)) < rounding
     is_sum = (np.abs(row - sums) <= drift) & (counts > 0) & ~is_mean
+    # Chance never makes a row the sum of many in two columns, even roughly and whatever its rates and averages do.
+    is_far_larger = np.abs(row) > 2.5 * np.fmax.reduce(np.abs(block), axis=1)
+    if np.count_nonzero(is_far_larger & (np.abs(row - sums) < 0.002 * np.abs(row))) >= 2:
+        return True
     is_filled = ~np.isnan(row) & ((row != 0) | (sums != 0))  # Zeros add up to zero in any table.
     matched = (is_sum | is_mean) & is_filled
     if (share := matched.sum() / max(1, is_filled.sum())) < 0.5:

@@ -36,7 +36,7 @@ from cellgrad.tasks.common import (
     working_rate,
 )
 from cellgrad.tasks.giveaways import giveaways
-from cellgrad.tasks.training_length import MANY_ROWS, default_batch_size, default_epochs
+from cellgrad.tasks.training_defaults import default_batch_size, default_epochs, default_l2, default_rate
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -155,6 +155,7 @@ class Training(WorkbookResult):
             **network,
             "learning_rate": plan.settings["learning_rate"],
             "batch_size": plan.batch_size,
+            "l2": plan.settings["l2"],
             "live": self._fits(self._max_formulas),
             "files": list(map(str, self.files)),
         }
@@ -199,10 +200,10 @@ class Training(WorkbookResult):
     def __str__(self) -> str:
         plan, trainer = self._plan, self._plan.trainer
         lines = [self._opening(), f"Features: {', '.join(self.features)}", *self._notes()]
-        facts = network_facts(trainer.network)
+        facts, penalty = network_facts(trainer.network), f", L2 of {plan.settings['l2']:g}" * bool(plan.settings["l2"])
         lines.append(
             f"Network: {facts['layers']} ({facts['activations']}), {trainer.loss.name}, "
-            f"{trainer.optimizer.name} at {plan.settings['learning_rate']:g}, batches of {plan.batch_size}\n"
+            f"{trainer.optimizer.name} at {plan.settings['learning_rate']:g}, batches of {plan.batch_size}{penalty}\n"
         )
         if self.diverged:
             lines.append(self._ending())
@@ -269,7 +270,7 @@ def train(
     batch_size: int | None = None,
     epochs: int | None = None,
     l1: float = 0.0,
-    l2: float = 0.0,
+    l2: float | None = None,
     dropout: float | Sequence[float] = 0.0,
     validation_split: float | None = None,
     patience: int | None = None,
@@ -295,7 +296,7 @@ def train(
     settings = {**rule.settings, "learning_rate": checked_rate(learning_rate, rule.brisk_rate)}
     settings |= {
         "l1": number("l1", l1, 0, 1000),
-        "l2": number("l2", l2, 0, 1000),
+        "l2": number("l2", l2 or 0.0, 0, 1000),
         **planning.dropout_settings(dropout, len(sizes)),
     }
     if patience is not None:
@@ -329,10 +330,14 @@ def train(
         raise InputError("--patience watches the held-out rows, and there are none. Add --validation-split 0.2.")
 
     batch_size = min(batch_size or default_batch_size(len(training), network), len(training))
-    if learning_rate is None and len(training) >= MANY_ROWS:
-        settings["learning_rate"] /= 2
+    usual_rate = default_rate(rule, len(training))
+    settings["learning_rate"] = settings["learning_rate"] if learning_rate else usual_rate
+    if l2 is None and len(held_out) and not (epochs or l1 or np.any(dropout)):
+        settings["l2"] = default_l2(len(training))
     plan = Plan(dataset, Trainer(network, chosen_loss, rule, settle), settings, training, held_out, batch_size, 1, seed)
-    plan = plan._replace(epochs=epochs or default_epochs(plan))
+    plan = plan._replace(
+        epochs=epochs or default_epochs(plan._replace(settings=settings | {"learning_rate": usual_rate}))
+    )
     planning.check_work(plan)
     is_live = output is not None and plan.epochs <= epochs_that_fit(plan, max_formulas)
     if output is not None and not is_live:

@@ -1,11 +1,13 @@
-"""How long to train when nobody says: long enough to learn, and no longer than that if it keeps the run in formulas."""
+"""The settings of `train` when nobody gives them, chosen so that a table of any size is learned well."""
 
 import numpy as np
 
 from cellgrad.maths.network import Network
+from cellgrad.maths.optimizers import Optimizer
 from cellgrad.pages.training_run import Plan, TrainingRun
 from cellgrad.pages.training_size import MAX_FORMULAS, epochs_that_fit
 
+_FEW_ROWS = 400
 MANY_ROWS = 1600  # From here on a longer, calmer run pays, and a small network can hardly over-fit.
 _BRIEF_STEPS, _FEWEST_STEPS, _THOROUGH_STEPS = 200, 100, 6000
 _FEWEST_EPOCHS = 10
@@ -15,8 +17,19 @@ _NEGLIGIBLE = 0.02  # Of accuracy, or of R².
 def default_batch_size(rows: int, network: Network) -> int:
     """About a hundred steps an epoch at most, and few enough cells to show one batch in formulas."""
     return (
-        16 if rows < 400 else max(32, min(rows // 100, 512, 100_000 // (network.sizes[0] + 3 * sum(network.sizes[1:]))))
+        16
+        if rows < _FEW_ROWS
+        else max(32, min(rows // 100, 512, 100_000 // (network.sizes[0] + 3 * sum(network.sizes[1:]))))
     )
+
+
+def default_rate(optimizer: Optimizer, rows: int) -> float:
+    return optimizer.brisk_rate / (2 if rows >= MANY_ROWS else 1)
+
+
+def default_l2(rows: int) -> float:
+    """A few dozen rows are otherwise learned by heart."""
+    return float(f"{0.6 / rows:.2g}") if rows < _FEW_ROWS else 0.0
 
 
 def default_epochs(plan: Plan) -> int:
