@@ -10,7 +10,7 @@ ALLOWED = {
     **{layer: {*LAYERS[place:], "maths", "data", "errors"} for place, layer in enumerate(LAYERS)},
     "cli": {"cli", "errors"},
     "sheets": {"sheets", "engine", "errors"},
-    "engine": {"engine"},
+    "engine": {"engine", "errors"},
     "maths": {"maths"},
     "data": {"data", "errors"},
 }

@@ -38,6 +38,7 @@ PORTABLE = {
         "INTERCEPT",
         "LOG10",
         "ROWS",
+        "INT",
         "MEDIAN",
         "SLOPE",
         "STDEVP",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from cellgrad.errors import InputError
 
 if TYPE_CHECKING:
+    from cellgrad.engine.transformations import grad, name, scan
     from cellgrad.tasks.build import build
     from cellgrad.tasks.check import check
     from cellgrad.tasks.descent import descent
@@ -13,17 +14,37 @@ if TYPE_CHECKING:
     from cellgrad.tasks.export import export
     from cellgrad.tasks.mnist import mnist
     from cellgrad.tasks.show import show
+    from cellgrad.tasks.trace import trace
     from cellgrad.tasks.train import train
     from cellgrad.tasks.verify import verify
 
 __version__ = "0.2.0"
-__all__ = ["InputError", "build", "check", "descent", "exercise", "export", "mnist", "show", "train", "verify"]
+__all__ = [
+    "InputError",
+    "build",
+    "check",
+    "descent",
+    "exercise",
+    "export",
+    "grad",
+    "mnist",
+    "name",
+    "scan",
+    "show",
+    "trace",
+    "train",
+    "verify",
+]
+# These take functions and arrays, which they check themselves, and have no command.
+_FOR_FUNCTIONS = {"trace": "tasks.trace", **dict.fromkeys(("grad", "name", "scan"), "engine.transformations")}
 
 
 def __getattr__(name: str) -> Any:
     """Import a command when it is first used, so that `--help` never waits for NumPy."""
     if name not in __all__:
         raise AttributeError(f"module 'cellgrad' has no attribute {name!r}")
+    if name in _FOR_FUNCTIONS:
+        return getattr(import_module(f"cellgrad.{_FOR_FUNCTIONS[name]}"), name)
     from cellgrad.tasks.arguments import checked
 
     command = globals()[name] = checked(getattr(import_module(f"cellgrad.tasks.{name}"), name))

@@ -25,6 +25,10 @@ def as_path(given: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111  # Path's own method raises if there is no such user.
 
 
+class NoFormula(InputError, TypeError):
+    """A NumPy call that a spreadsheet cannot make. The message names it."""
+
+
 def choose(kind: str, name: str, known: Mapping[str, Choice]) -> Choice:
     """Look a name up, whatever its letter case and whether it has hyphens or underscores."""
     wanted = str(name).strip().lower().replace("-", "_")

@@ -155,7 +155,7 @@ def test_help_has_examples_and_lists_every_name(capsys):
     for name in commands.commands:
         assert run([name, "--help"]) == 0
         assert f"  cellgrad {name}" in capsys.readouterr().out
-    assert set(commands.commands) == set(cellgrad.__all__) - {"InputError"}
+    assert set(commands.commands) == set(cellgrad.__all__) - {"InputError", "grad", "name", "scan", "trace"}
     words = " ".join(str(getattr(parameter, "help", "")) for parameter in commands.commands["train"].params)
     assert [name for name in (*OPTIMIZERS, *ACTIVATIONS) if name not in words] == []
 

@@ -17,7 +17,7 @@ def test_the_same_expression_is_the_same_symbol():
     assert x * 2 is not x * 3
 
 
-@pytest.mark.parametrize("misuse", [lambda x: bool(x[0] > 0), np.sin, np.cumsum, lambda x: x**3, np.asarray])
+@pytest.mark.parametrize("misuse", [lambda x: bool(x[0] > 0), np.sort, np.round, lambda x: x % 2, np.asarray])
 def test_what_has_no_formula_raises(misuse):
     with pytest.raises(TypeError):
         misuse(Input([1.0, 2.0]))

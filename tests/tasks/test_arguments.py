@@ -58,7 +58,7 @@ def sweep(function, good):
                 assert len(message.splitlines()) <= 2
 
 
-@pytest.mark.parametrize("command", sorted(set(cellgrad.__all__) - {"InputError"}))
+@pytest.mark.parametrize("command", sorted(set(cellgrad.__all__) - {"InputError", "grad", "name", "scan", "trace"}))
 def test_a_wrong_type_for_any_parameter_is_refused_by_name(command, monkeypatch):
     monkeypatch.setattr("cellgrad.tasks.build.VOLUMES", [])  # Only to save time.
     monkeypatch.setattr("cellgrad.tasks.mnist.load_images", lambda folder: load_images(folder or Path()))  # Offline.

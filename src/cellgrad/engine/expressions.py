@@ -150,7 +150,34 @@ def _expand(found: _Found, cells: Cells) -> Expression:
         raise LookupError(f"An input of shape {symbol.shape} is used in a formula but has no cell.")
     if symbol.operation.ranges:
         return _expand_over_ranges(found, symbol, cells)
-    return Call(symbol.operation, [_expand(_operand(found, operand, cells), cells) for operand in symbol.operands])
+    return _call(symbol.operation, [_expand(_operand(found, operand, cells), cells) for operand in symbol.operands])
+
+
+def _is_always(expression: Expression, number: float) -> bool:
+    if not isinstance(expression, Literal) or expression.values.dtype.kind != "f":
+        return False
+    return bool(_agreed((expression.values == number).astype(np.intp)))
+
+
+def _call(operation: Operation, operands: list[Expression]) -> Expression:
+    """Without the terms that are a written 0, or the factors that are a written 1."""
+    if operation is operations.MULTIPLY:
+        if zeros := [operand for operand in operands if _is_always(operand, 0)]:
+            return zeros[0]
+    elif operation is not operations.ADD:
+        return Call(operation, operands)
+    kept = [operand for operand in operands if not _is_always(operand, operation is operations.MULTIPLY)]
+    # A lone comparison still needs its arithmetic, to become a number.
+    if len(kept) == 1 and _is_boolean(kept[0]):
+        return Call(operation, operands) if len(operands) > 1 else kept[0]
+    return Call(operation, kept) if len(kept) > 1 else (kept or operands)[0]
+
+
+def _is_boolean(expression: Expression) -> bool:
+    if isinstance(expression, Call):
+        logical = (operations.BOTH, operations.EITHER, operations.NOT)
+        return expression.operation.formula.precedence == operations.COMPARISON or expression.operation in logical
+    return isinstance(expression, Cell) and expression.symbol.value.dtype == bool
 
 
 class _Lines:
@@ -207,7 +234,7 @@ def _expand_over_ranges(found: _Found, symbol: Applied, cells: Cells) -> Express
 
 
 def _combined(operation: Operation, terms: list[Expression]) -> Expression:
-    return Call(operation, terms) if len(terms) > 1 else terms[0]
+    return _call(operation, terms) if len(terms) > 1 else terms[0]
 
 
 def _dot(left: _Lines, right: _Lines) -> Expression:
@@ -215,9 +242,13 @@ def _dot(left: _Lines, right: _Lines) -> Expression:
         (first, first_shape), (second, second_shape) = left.ranges(), right.ranges()
         # SUMPRODUCT of a row and a column is an error, so those are written out.
         if first_shape and first_shape == second_shape:
-            return Call(operations.DOT, first + second)
+            return (
+                Call(operations.SQUARE, first)
+                if left.operand is right.operand
+                else Call(operations.DOT, first + second)
+            )
     pairs = zip(left.terms(), right.terms(), strict=True)
-    return _combined(operations.ADD, [Call(operations.MULTIPLY, list(pair)) for pair in pairs])
+    return _combined(operations.ADD, [_call(operations.MULTIPLY, list(pair)) for pair in pairs])
 
 
 def _reduction(operation: Operation, lines: _Lines) -> Expression:

@@ -1,4 +1,4 @@
-"""The closed set of operations: what each computes, and how a sheet, a terminal and Python spell it."""
+"""The closed set of operations: what each computes, how a sheet, a terminal and Python spell it, and its derivative."""
 
 import math
 from collections.abc import Callable
@@ -21,7 +21,7 @@ class Spelling(NamedTuple):
         """Whether an operand that binds this tightly must be bracketed at this position."""
         if self.precedence == ATOM:
             return False
-        if not self.separator:
+        if not self.separator or self.precedence == POWER:
             # Spreadsheets read -A1^2 as (-A1)^2, so a sign or a power only ever touches an atom.
             return precedence < ATOM
         # Brackets on the right keep the order of floating-point operations, even for + and *.
@@ -34,6 +34,29 @@ class Operation(NamedTuple):
     printed: Spelling
     python: str | None = None  # On plain floats. Only operations that cannot raise on a blown-up run have it.
     ranges: tuple[int, ...] = ()  # The operands whose last axis is consumed whole, as a range.
+    # For each operand, what the gradient `g` at the result `out` becomes there: a function of (g, out, *operands),
+    # in NumPy. Nothing flows back to an operand that has none, as through a comparison.
+    derivatives: tuple[Callable[..., Any] | None, ...] = ()
+
+    def derived(self, *derivatives: Callable[..., Any] | None) -> "Operation":
+        return self._replace(derivatives=derivatives)
+
+
+class Product(NamedTuple):
+    """Two factors of a gradient, left apart so that summing them over an axis is one SUMPRODUCT."""
+
+    left: Any
+    right: Any
+
+
+def _to_the_extremes(g: Any, out: Any, line: Any) -> Any:
+    """Ties share the gradient."""
+    is_extreme = np.where(line == out[..., None], 1.0, 0.0)
+    return is_extreme * (g / np.sum(is_extreme, axis=-1))[..., None]
+
+
+def _to_the_chosen(g: Any, _out: Any, line: Any, position: Any) -> Product:
+    return Product(g[..., None], np.where(position[..., None] == np.arange(1, line.shape[-1] + 1), 1.0, 0.0))
 
 
 def spreadsheet_round(value: Any, decimals: Any) -> Any:
@@ -97,27 +120,50 @@ def _reduction(function: Any, name: str, python: str | None = None) -> Operation
 
 
 _SUPERSCRIPT_TWO = Spelling("", "", "²", POWER)
+_TO_THE = Spelling("", "^", "", POWER)
 _TEN_TO_THE = Spelling("10^", "", "", POWER)
 
-ADD = _infix(np.add, "+", ADDITION)
-SUBTRACT = _infix(np.subtract, "-", ADDITION, "−")
-MULTIPLY = _infix(np.multiply, "*", MULTIPLICATION, "×")
-DIVIDE = _infix(np.divide, "/", MULTIPLICATION)
-NEGATE = Operation(np.negative, Spelling("-", "", "", MULTIPLICATION), Spelling("−", "", "", MULTIPLICATION), "-{0}")
+ADD = _infix(np.add, "+", ADDITION).derived(lambda g, *_: g, lambda g, *_: g)
+SUBTRACT = _infix(np.subtract, "-", ADDITION, "−").derived(lambda g, *_: g, lambda g, *_: -g)
+MULTIPLY = _infix(np.multiply, "*", MULTIPLICATION, "×").derived(
+    lambda g, out, a, b: Product(g, b), lambda g, out, a, b: Product(g, a)
+)
+DIVIDE = _infix(np.divide, "/", MULTIPLICATION).derived(
+    lambda g, out, a, b: g / b, lambda g, out, a, b: Product(g, -out / b)
+)
+NEGATE = Operation(
+    np.negative, Spelling("-", "", "", MULTIPLICATION), Spelling("−", "", "", MULTIPLICATION), "-{0}"
+).derived(lambda g, *_: -g)
 # x**2 gives the book's ^2. np.square gives SUMSQ, which multiplies and so matches NumPy to the last bit.
-POWER_OF_TWO = Operation(np.square, Spelling("", "", "^2", POWER), _SUPERSCRIPT_TWO, "{0}*{0}")
-SQUARE = Operation(np.square, Spelling("SUMSQ(", ",", ")"), _SUPERSCRIPT_TWO, "{0}*{0}")
-SQUARE_ROOT = _call(np.sqrt, "SQRT", "sqrt({0})")
-EXPONENTIAL = _call(np.exp, "EXP")
-LOGARITHM = _call(np.log, "LN")
-COMMON_LOGARITHM = _call(np.log10, "LOG10")
+POWER_OF_TWO = Operation(np.square, Spelling("", "", "^2", POWER), _SUPERSCRIPT_TWO, "{0}*{0}").derived(
+    lambda g, out, x: g * 2 * x
+)
+SQUARE = POWER_OF_TWO._replace(formula=Spelling("SUMSQ(", ",", ")"))
+RAISE = Operation(np.power, _TO_THE, _TO_THE).derived(
+    lambda g, out, x, power: g * power * x ** (power - 1), lambda g, out, x, power: g * out * np.log(x)
+)
+SQUARE_ROOT = _call(np.sqrt, "SQRT", "sqrt({0})").derived(lambda g, out, x: g / (2 * out))
+EXPONENTIAL = _call(np.exp, "EXP").derived(lambda g, out, x: g * out)
+LOGARITHM = _call(np.log, "LN").derived(lambda g, out, x: g / x)
+COMMON_LOGARITHM = _call(np.log10, "LOG10").derived(lambda g, out, x: g / (x * math.log(10)))
 # The C library's power, as in the spreadsheet programs; NumPy's own may differ from it in the last bit.
 POWER_OF_TEN = Operation(np.vectorize(lambda power: math.pow(10, power)), _TEN_TO_THE, _TEN_TO_THE)
-TANH = _call(np.tanh, "TANH")
-ABSOLUTE = _call(np.absolute, "ABS", "abs({0})")
+TANH = _call(np.tanh, "TANH").derived(lambda g, out, x: g * (1 - out**2))
+SINE = _call(np.sin, "SIN").derived(lambda g, out, x: g * np.cos(x))
+COSINE = _call(np.cos, "COS").derived(lambda g, out, x: -g * np.sin(x))
+ERROR_FUNCTION = _call(np.vectorize(math.erf, [float]), "ERF").derived(
+    lambda g, out, x: g * (2 / math.sqrt(math.pi)) * np.exp(-(x**2))
+)
+ABSOLUTE = _call(np.absolute, "ABS", "abs({0})").derived(lambda g, out, x: g * np.sign(x))
+FLOOR = _call(np.floor, "INT")
 SIGN = _call(np.sign, "SIGN")
-LARGER = _call(np.maximum, "MAX", "max({0},{1})")
-SMALLER = _call(np.minimum, "MIN", "min({0},{1})")
+# At a tie the second operand takes the gradient, so that a ReLU, max(z, 0), has slope 0 at 0.
+LARGER = _call(np.maximum, "MAX", "max({0},{1})").derived(
+    lambda g, out, a, b: np.where(a > b, g, 0), lambda g, out, a, b: np.where(a > b, 0, g)
+)
+SMALLER = _call(np.minimum, "MIN", "min({0},{1})").derived(
+    lambda g, out, a, b: np.where(a < b, g, 0), lambda g, out, a, b: np.where(a < b, 0, g)
+)
 ROUND = _call(spreadsheet_round, "ROUND", "float(spreadsheet_round({0},{1}))")
 TRUNCATE = _call(_truncate, "TRUNC")
 
@@ -129,7 +175,10 @@ EQUAL = _infix(np.equal, "=", COMPARISON, python="{0}=={1}")
 UNEQUAL = _infix(np.not_equal, "<>", COMPARISON, "≠", "{0}!={1}")
 BOTH = _call(np.logical_and, "AND")
 EITHER = _call(np.logical_or, "OR")
-IF = _call(np.where, "IF")
+NOT = _call(np.logical_not, "NOT")
+IF = _call(np.where, "IF").derived(
+    None, lambda g, out, test, *_: np.where(test, g, 0), lambda g, out, test, *_: np.where(test, 0, g)
+)
 # Stored values are never errors; this matters only once someone has typed into the sheet.
 IF_ERROR = _call(lambda value, _otherwise: value, "IFERROR")
 ERROR_TYPE = _call(lambda value: np.zeros(value.shape), "ERROR.TYPE")
@@ -141,10 +190,10 @@ JOIN = _infix(_each(lambda *parts: "".join(map(_text, parts))), "&", JOINING)._r
 FIXED = _call(_each(_fixed), "FIXED")
 SAME_TEXT = _call(np.equal, "EXACT")
 
-SUM = _reduction(np.sum, "SUM", "{sum}")
-MEAN = _reduction(np.mean, "AVERAGE")
-LARGEST = _reduction(np.max, "MAX")
-SMALLEST = _reduction(np.min, "MIN")
+SUM = _reduction(np.sum, "SUM", "{sum}").derived(lambda g, *_: g[..., None])
+MEAN = _reduction(np.mean, "AVERAGE").derived(lambda g, out, line: (g / line.shape[-1])[..., None])
+LARGEST = _reduction(np.max, "MAX").derived(_to_the_extremes)
+SMALLEST = _reduction(np.min, "MIN").derived(_to_the_extremes)
 ALL = _reduction(np.all, "AND")
 COUNT = _call(lambda line: IS_NUMBER.function(line).sum(axis=-1), "COUNT", ranges=(0,))
 MEDIAN = _reduction(np.median, "MEDIAN")
@@ -154,18 +203,11 @@ INTERCEPT = _call(lambda y, x: np.mean(y) - _slope(y, x) * np.mean(x), "INTERCEP
 # These two describe an area of a sheet, so whoever lays it out supplies their values.
 COUNT_FILLED = _call(None, "COUNTA", ranges=(0,))
 ROWS = _call(None, "ROWS", ranges=(0,))
-DOT = _call(np.vecdot, "SUMPRODUCT", ranges=(0, 1))
+DOT = _call(np.vecdot, "SUMPRODUCT", ranges=(0, 1)).derived(
+    lambda g, out, left, right: Product(g[..., None], right), lambda g, out, left, right: Product(g[..., None], left)
+)
 SUM_IF = _call(None, "SUMIF")  # Only ever spelled: it is how a sum of absolute values is written.
 MATCH = _call(lambda wanted, line, _exact: np.argmax(line == wanted[..., None], -1) + 1, "MATCH", ranges=(1,))
-INDEX = _call(_index, "INDEX", ranges=(0,))
+INDEX = _call(_index, "INDEX", ranges=(0,)).derived(_to_the_chosen)
 COUNT_IF = _call(lambda line, wanted: np.sum(line == wanted[..., None], axis=-1), "COUNTIF", ranges=(0,))
 COUNT_PAIRS = _call(_count_pairs, "COUNTIFS", ranges=(0, 2))
-
-BY_UFUNC = {
-    operation.function: operation
-    for operation in (
-        *(ADD, SUBTRACT, MULTIPLY, DIVIDE, NEGATE, SQUARE, SQUARE_ROOT, EXPONENTIAL, LOGARITHM, TANH),
-        *(ABSOLUTE, SIGN, LARGER, SMALLER, GREATER, AT_LEAST, LESS, AT_MOST, EQUAL, UNEQUAL, BOTH, EITHER),
-    )
-}
-BY_REDUCTION: dict[Any, Operation] = {np.sum: SUM, np.mean: MEAN, np.max: LARGEST, np.min: SMALLEST, np.all: ALL}

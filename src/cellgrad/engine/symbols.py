@@ -5,8 +5,9 @@ function builds an expression when it is given symbols. A symbol stands for a wh
 one cell, and carries the values that NumPy computes for it.
 """
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -14,13 +15,34 @@ from numpy.typing import NDArray
 
 from cellgrad.engine import operations
 from cellgrad.engine.operations import Operation
+from cellgrad.errors import NoFormula
 
 Positions = NDArray[np.intp]  # Flat indices into a symbol.
 # A symbol that may have come out of a NumPy function, whose type stubs promise an ndarray whatever goes in.
 Traced: TypeAlias = Any
 
 
+# What each NumPy function does with symbols, by its name. `surface` fills it.
+FUNCTIONS: dict[str, Callable[..., Any]] = {}
+_METHODS = {
+    *("all", "any", "argmax", "argmin", "clip", "copy", "cumsum", "diagonal", "dot", "max", "mean", "min", "prod"),
+    *("ravel", "repeat", "round", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var"),
+}
+
+
+def call(name: str, /, *arguments: Any, **options: Any) -> Any:
+    if name not in FUNCTIONS:
+        raise NoFormula(f"np.{name} has no spreadsheet form.")
+    try:
+        return FUNCTIONS[name](*arguments, **options)
+    except TypeError as error:
+        raise NoFormula(f"This use of np.{name} has no spreadsheet form: {str(error).rpartition('() ')[2]}") from error
+
+
 class Symbol(NDArrayOperatorsMixin):
+    label = ""  # What `cellgrad.name` called it.
+    moment: tuple[object, int] | None = None  # The `scan` that calculated it, and at which step.
+
     def __init__(self, value: Any) -> None:
         array = np.asarray(value)
         if array.dtype.kind != "b":
@@ -35,44 +57,71 @@ class Symbol(NDArrayOperatorsMixin):
     __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
-        raise TypeError("A Python `if` on a symbol would freeze one branch into the sheet. Use np.where.")
+        raise NoFormula("A Python `if` on a symbol would freeze one branch into the sheet. Use np.where.")
 
-    def __array__(self, *_arguments: Any, **_options: Any) -> Any:
-        raise TypeError("A symbol cannot become a plain array without losing its formula. Use .value.")
+    def __array__(self, *_arguments: Any, **_options: Any) -> NoReturn:
+        raise NoFormula(
+            "np.array or np.asarray, or storing into or indexing a plain array, would lose a symbol's formula. "
+            "Join symbols with np.stack, and make the plain array an argument."
+        )
+
+    def __index__(self) -> NoReturn:
+        raise NoFormula(
+            "A symbol can be typed over, so it cannot become a Python number, for int, float, math, range, a shape "
+            "or an index into a plain array. Bind a fixed size with functools.partial."
+        )
+
+    def __setitem__(self, _index: Any, _value: Any) -> NoReturn:
+        raise NoFormula("Assigning to part of a symbol has no spreadsheet form. Use np.where or np.concatenate.")
 
     def __len__(self) -> int:
         return len(self.value)
 
+    def __iter__(self) -> Iterator["Symbol"]:
+        return (self[index] for index in range(len(self)))
+
     def __getitem__(self, index: Any) -> "Symbol":
+        if any(isinstance(part, Symbol) for part in (index if isinstance(index, tuple) else [index])):
+            return FUNCTIONS["indexing"](self, index)  # type: ignore[no-any-return]
         return rearrange(lambda array: array[index], self)
 
-    def reshape(self, *shape: Any) -> "Symbol":
-        return rearrange(lambda array: array.reshape(*shape), self)
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if name not in _METHODS:
+            raise AttributeError(f".{name} has no spreadsheet form.")
+        return partial(call, name, self)
+
+    def reshape(self, *shape: Any, **options: Any) -> "Symbol":
+        return rearrange(lambda array: array.reshape(*shape, **options), self)
+
+    def transpose(self, *axes: Any) -> "Symbol":
+        return rearrange(lambda array: array.transpose(*axes), self)
+
+    def flatten(self) -> "Symbol":
+        return self.reshape(-1)
+
+    def astype(self, dtype: Any) -> "Symbol":
+        return call("astype", self, dtype)  # type: ignore[no-any-return]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.value.dtype
 
     @property
     def T(self) -> "Symbol":
-        return rearrange(np.transpose, self)
+        return self.transpose()
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> "Symbol":
-        if method == "__call__" and not options:
-            if ufunc is np.matmul:
-                return _matrix_product(*map(as_symbol, operands))
-            if ufunc is np.power and isinstance(operands[1], int) and operands[1] == 2:
-                return apply(operations.POWER_OF_TWO, operands[0])
-            if ufunc in operations.BY_UFUNC:
-                return apply(operations.BY_UFUNC[ufunc], *operands)
-        raise TypeError(f"This use of np.{ufunc.__name__} has no spreadsheet form.")
+    @property
+    def mT(self) -> "Symbol":
+        return rearrange(lambda array: array.mT, self)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
+        # `a += b` gives a new symbol, to which Python binds the name. Callers check that nothing else relied on it.
+        if options.get("out", [None])[0] is operands[0]:
+            del options["out"]
+        return call(ufunc.__name__ + f".{method}" * (method != "__call__"), *operands, **options)
 
     def __array_function__(self, function: Any, _types: Any, arguments: Any, options: Any) -> Any:
-        if function in operations.BY_REDUCTION:
-            return _reduce(operations.BY_REDUCTION[function], *arguments, **options)
-        if function in (np.broadcast_to, np.moveaxis, np.swapaxes):
-            return rearrange(lambda array: function(array, *arguments[1:], **options), arguments[0])
-        if function in (np.concatenate, np.stack):
-            return rearrange(lambda *arrays: function(arrays, *arguments[1:], **options), *arguments[0])
-        if function in _COMPOSITES:
-            return _COMPOSITES[function](*arguments, **options)
-        raise TypeError(f"np.{function.__name__} has no spreadsheet form.")
+        return call(function.__name__, *arguments, **options)
 
 
 class Input(Symbol):
@@ -159,38 +208,17 @@ def as_factor(left: Symbol) -> Symbol:
     return left[..., None, :]
 
 
-def _matrix_product(left: Symbol, right: Symbol) -> Symbol:
-    if right.ndim > 1:
-        columns: Traced = np.swapaxes(right, -1, -2)
-        lines = (as_factor(left), columns[..., None, :, :] if left.ndim > 1 else columns)
-    else:
-        lines = (left, right)
-    with np.errstate(all="ignore"):
-        return apply(operations.DOT, *lines, value=left.value @ right.value)
+def copy_of(symbol: Symbol) -> Symbol:
+    """The same values as a symbol apart, which can have cells, a label or a gradient of its own."""
+    return Rearranged(symbol.value, [symbol], np.arange(symbol.size))
 
 
-def _reduce(operation: Operation, symbol: Any, axis: int | None = None, keepdims: bool = False) -> Any:
-    if axis is None:
-        return apply(operation, symbol.reshape(-1))
-    reduced = apply(operation, symbol if axis in (-1, symbol.ndim - 1) else np.moveaxis(symbol, axis, -1))
-    return rearrange(lambda array: np.expand_dims(array, axis), reduced) if keepdims else reduced
-
-
-def _where(condition: Any, if_true: Any, if_false: Any) -> Symbol:
-    if isinstance(condition, Symbol):
-        return apply(operations.IF, condition, if_true, if_false)
-    # A fixed mask picks each cell's formula now, and leaves no IF behind.
-    return rearrange(lambda first, second: np.where(condition, first, second), if_true, if_false)
+def labelled(symbol: Symbol, label: str) -> Symbol:
+    named = copy_of(symbol)
+    named.label = label
+    return named
 
 
 def largest_position(line: Any) -> Symbol:
     """Where the last axis is largest, counting from 1."""
     return apply(operations.MATCH, np.max(line, axis=-1), line, 0)
-
-
-_COMPOSITES: dict[Any, Callable[..., Any]] = {
-    np.where: _where,
-    np.clip: lambda value, low, high: np.minimum(np.maximum(value, low), high),
-    np.round: lambda value, decimals: apply(operations.ROUND, value, decimals),
-    np.argmax: lambda value, axis: largest_position(np.moveaxis(value, axis, -1)) - 1,
-}

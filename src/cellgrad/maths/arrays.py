@@ -14,4 +14,4 @@ NOISE = 1e-12  # Less than this is what rounding leaves of an exact 0, and progr
 
 def steady_sign(value: Array) -> Array:
     """The sign, with rounding noise counted as zero so that every program agrees on it."""
-    return np.sign(np.round(value, 12))
+    return np.sign(value) * (np.abs(value) > NOISE)

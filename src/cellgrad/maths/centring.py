@@ -124,7 +124,7 @@ def _place(measured: Measured, ruler: Ruler, scale: Array) -> Placed:
 
     centre_in_box = in_box(measured.centre)
     # Whole cells only, so that a picture of the right size is moved without being blurred.
-    margin = np.round(ruler.middle - centre_in_box - _TIE_BREAK, 0)
+    margin = np.floor(ruler.middle - centre_in_box + (0.5 - _TIE_BREAK))
     return Placed(centre_in_box, margin, in_box(ruler.numbers) + margin)
 
 

@@ -14,6 +14,7 @@ from cellgrad.sheets.charts import Chart
 from cellgrad.sheets.layout import Sheet, Workbook
 
 Shared = TypeVar("Shared")
+_CHECKS = "Checks"
 
 
 class Book:
@@ -73,9 +74,11 @@ class Book:
         return sheet
 
     def finish(self) -> Workbook:
+        if any(sheet.name == _CHECKS for sheet in self.workbook.sheets):  # It is being written a second time.
+            return self.workbook
         chart_data = self._draw_chart_data()
         sentence = "These formulas watch the inputs. While one fails, its words replace the results behind it."
-        page = self.table_sheet("Checks", "Checks on the inputs", sentence) if self.checks.watched() else None
+        page = self.table_sheet(_CHECKS, "Checks on the inputs", sentence) if self.checks.watched() else None
         self._draw_contents()
         if page:  # Last, since the rules depend on which cells are empty.
             self.checks.draw(page, chart_data)

@@ -10,6 +10,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cellgrad.engine.expressions import find_cells
 from cellgrad.engine.functions import if_error, look_up, text
@@ -214,5 +215,13 @@ def _bad_cells(block: Block) -> list[Condition]:
         low, high, below, not_zero = symbol.limits
         faults += [f"{{cell}}<{low:G}", f"{{cell}}>{'=' * below}{high:G}", *["{cell}=0"] * not_zero]
     # LibreOffice loses track of {cell} when it saves a condition that has several areas.
-    runs = np.split(np.arange(symbol.size), np.flatnonzero(np.diff(block.rows) > 1) + 1)
-    return holes + [Condition([block.area(run)], f"OR({','.join(faults)})", "bad cell") for run in runs]
+    tiles = [
+        Area(top, left, bottom, right) for top, bottom in _spans(block.rows) for left, right in _spans(block.columns)
+    ]
+    return holes + [Condition([tile], f"OR({','.join(faults)})", "bad cell") for tile in tiles]
+
+
+def _spans(places: NDArray[np.int32]) -> list[tuple[int, int]]:
+    """The first and last of each unbroken run of these rows or columns."""
+    taken = np.flatnonzero(np.bincount(places))
+    return [(int(run[0]), int(run[-1])) for run in np.split(taken, np.flatnonzero(np.diff(taken) > 1) + 1)]

@@ -56,6 +56,16 @@ class Block:
         return Area(int(rows.min()), int(columns.min()), int(rows.max()), int(columns.max()))
 
 
+def rectangle(rows: NDArray[np.integer], columns: NDArray[np.integer]) -> tuple[int, int] | None:
+    """The height and width of the rectangle that each line of cells fills in reading order, if they all fill one."""
+    height, width = int(rows[0, -1] - rows[0, 0]) + 1, int(columns[0, -1] - columns[0, 0]) + 1
+    if width < 1 or height * width != rows.shape[1]:
+        return None
+    down, across = np.divmod(np.arange(rows.shape[1]), width)
+    filled = (rows - rows[:, :1] == down).all() and (columns - columns[:, :1] == across).all()
+    return (height, width) if filled else None
+
+
 class Formula(NamedTuple):
     """One cell whose expression was put together by hand. With no expression it is left empty."""
 
@@ -209,13 +219,7 @@ class Sheet:
         if isinstance(symbol, Region):
             return 2, 2
         block = self.nearest(symbol)
-        rows, columns = block.rows[lines], block.columns[lines]
-        height, width = int(rows[0, -1] - rows[0, 0]) + 1, int(columns[0, -1] - columns[0, 0]) + 1
-        if width < 1 or height * width != lines.shape[1]:
-            return None
-        down, across = np.divmod(np.arange(lines.shape[1]), width)
-        filled = (rows - rows[:, :1] == down).all() and (columns - columns[:, :1] == across).all()
-        return (height, width) if filled else None
+        return rectangle(block.rows[lines], block.columns[lines])
 
     def locate(self, symbol: Symbol) -> "tuple[Sheet, Area] | None":
         """The rectangle of cells that already holds the symbol, if there is one."""

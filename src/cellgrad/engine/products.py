@@ -1,0 +1,108 @@
+"""Sums of products. `@`, `dot`, `tensordot` and `einsum` are all one contraction, which a sheet writes as SUMPRODUCT."""
+
+import math
+import string
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cellgrad.engine import operations
+from cellgrad.engine.symbols import Symbol, Traced, apply, as_factor, as_symbol, rearrange
+
+
+def as_numbers(value: Any) -> Symbol:
+    """TRUE and FALSE count as 1 and 0 in a spreadsheet's arithmetic, but not in its ranges or comparisons."""
+    symbol = as_symbol(value)
+    return apply(operations.IF, symbol, 1, 0) if symbol.value.dtype == bool else symbol
+
+
+def along(symbol: Symbol, axes: Sequence[int]) -> Symbol:
+    """With these axes moved to the end and merged into one."""
+    kept = [axis for axis in range(symbol.ndim) if axis not in axes]
+    if list(axes) == [symbol.ndim - 1]:
+        return symbol
+    return rearrange(
+        lambda array: array.transpose(*kept, *axes).reshape(*(symbol.shape[axis] for axis in kept), -1), symbol
+    )
+
+
+def contract(left: Any, right: Any, axes: Sequence[int]) -> Traced:
+    """The sum of left × right over these axes of their common shape, which stay with length 1."""
+    factors = [as_numbers(left), as_numbers(right)]
+    full = np.broadcast_shapes(*(factor.shape for factor in factors))
+    if math.prod(full[axis] for axis in axes) == 1:
+        return factors[0] * factors[1]
+    lines = []
+    for factor in factors:
+        padded = (1,) * (len(full) - factor.ndim) + factor.shape
+        stretched: Traced = np.broadcast_to(
+            factor, [full[axis] if axis in axes else size for axis, size in enumerate(padded)]
+        )
+        lines.append(along(stretched, axes))
+    return apply(operations.DOT, *lines).reshape([1 if axis in axes else size for axis, size in enumerate(full)])
+
+
+def matmul(first: Any, second: Any) -> Symbol:
+    left, right = as_numbers(first), as_numbers(second)
+    with np.errstate(all="ignore"):
+        value = left.value @ right.value
+    if right.ndim == 1:
+        return apply(operations.DOT, left, right, value=value)
+    columns = right.mT
+    return apply(operations.DOT, as_factor(left), columns[..., None, :, :] if left.ndim > 1 else columns, value=value)
+
+
+def tensordot(a: Any, b: Any, axes: Any = 2) -> Traced:
+    left, right = as_symbol(a), as_symbol(b)
+    summed = (range(-axes, 0), range(axes)) if np.ndim(axes) == 0 else axes
+    first, second = (
+        [axis % part.ndim for axis in np.ravel(some).astype(int)]
+        for part, some in zip((left, right), summed, strict=True)
+    )
+    rows, columns = along(left, first), along(right, second)
+    return apply(
+        operations.DOT, as_numbers(rows).reshape(*rows.shape[:-1], *[1] * (columns.ndim - 1), -1), as_numbers(columns)
+    )
+
+
+def dot(a: Any, b: Any) -> Traced:
+    left, right = as_symbol(a), as_symbol(b)
+    if not (left.ndim and right.ndim):
+        return left * right
+    return matmul(left, right) if right.ndim <= 2 else tensordot(left, right, ([-1], [-2]))
+
+
+def einsum(subscripts: Any, *operands: Any, optimize: Any = None) -> Traced:
+    """Two operands at a time, from the left, whatever `optimize` asks: the order changes only the rounding."""
+    if not isinstance(subscripts, str):
+        raise TypeError("give its subscripts as text")
+    symbols = [as_numbers(operand) for operand in operands]
+    given, arrow, wanted = subscripts.replace(" ", "").partition("->")
+    terms = given.split(",")
+    spare = "".join(letter for letter in string.ascii_letters if letter not in subscripts)
+    hidden = [symbol.ndim - len(term) + 3 if "..." in term else 0 for term, symbol in zip(terms, symbols, strict=True)]
+    batch = spare[: max(hidden)]
+    if not arrow:
+        counts = Counter(filter(str.isalpha, given))
+        wanted = "..." + "".join(sorted(letter for letter, count in counts.items() if count == 1))
+    wanted = wanted.replace("...", batch)
+    terms = [term.replace("...", batch[len(batch) - count :]) for term, count in zip(terms, hidden, strict=True)]
+    letters = "".join(dict.fromkeys(wanted + "".join(terms)))
+
+    def aligned(term: str, symbol: Symbol) -> Symbol:
+        """An axis for every letter, in one order. A repeated letter takes the diagonal."""
+        present = "".join(letter for letter in letters if letter in term)
+        absent = [axis for axis, letter in enumerate(letters) if letter not in term]
+        return rearrange(lambda array: np.expand_dims(np.einsum(f"{term}->{present}", array), absent), symbol)
+
+    result: Traced = aligned(terms[0], symbols[0])
+    for done, (term, symbol) in enumerate(zip(terms[1:], symbols[1:], strict=True), 2):
+        needed = wanted + "".join(terms[done:])
+        result = contract(
+            result, aligned(term, symbol), [axis for axis, letter in enumerate(letters) if letter not in needed]
+        )
+    if math.prod(result.shape[len(wanted) :]) > 1:
+        return np.sum(result, axis=tuple(range(len(wanted), len(letters))))
+    return result.reshape(result.shape[: len(wanted)])
