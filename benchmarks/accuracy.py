@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 
 import cellgrad
-from cellgrad.data.mnist import load_images
 from cellgrad.maths.centring import centre, find_frame
-from cellgrad.maths.network import forward
+from cellgrad.maths.network import predict
+from cellgrad.readers.mnist import load_images
 
 
 def peer(table, is_classes, seed):
@@ -119,7 +119,7 @@ def centring(folder):
         drawn = [change(image / 255) for image in images.test_images]
         cells = [name]
         for pictures in (drawn, [centre(picture, frame).picture for picture in drawn]):
-            answers = forward(layers, np.reshape(pictures, (len(pictures), -1))).prediction.argmax(axis=1)
+            answers = predict(layers, np.reshape(pictures, (len(pictures), -1))).argmax(axis=1)
             cells.append(f"{np.mean(answers == images.test_labels):.1%}")
         print("|", " | ".join(cells), "|", flush=True)
 

@@ -8,7 +8,7 @@ import pytest
 from support import python_with_uno
 
 import cellgrad
-from cellgrad.sheets import recalculation
+from cellgrad.verification import recalculation
 
 PROGRAMS = {"libreoffice": "soffice", "validator": "ooxml-validator"}
 

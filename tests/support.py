@@ -7,12 +7,13 @@ import zipfile
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pytest
 from openpyxl.utils import range_boundaries
 
 import cellgrad
-from cellgrad.sheets.recalculation import recalculate_all
+from cellgrad.verification.recalculation import recalculate_all
 
 ROOT = Path(__file__).parents[1]
 FLOWERS = ROOT / "examples/flowers.csv"
@@ -35,6 +36,19 @@ def assert_proved(*paths, engine="ironcalc"):
     result = cellgrad.verify(*paths, engine=engine)
     assert result.passed, str(result)
     assert result.errors == 0
+
+
+def assert_slopes(function, arrays, slopes, most=200):
+    """The gradient of a function of plain arrays, by central differences; at a seeded sample if an array is large."""
+    for name, slope in slopes.items():
+        array = np.asarray(arrays[name], float)
+        assert np.shape(slope) == array.shape
+        places, found = np.random.default_rng(0).permutation(array.size)[:most], []
+        for place in places:
+            step = 1e-6 * (np.arange(array.size) == place).reshape(array.shape)
+            above, below = (function(**{**arrays, name: array + sign * step}) for sign in (1, -1))
+            found.append(float(above - below) / 2e-6)
+        assert np.ravel(slope)[places] == pytest.approx(found, rel=1e-6, abs=1e-7), name
 
 
 def cells_of(book, name):

@@ -10,9 +10,9 @@ from support import ROOT, all_cells, close, write_idx
 
 from cellgrad.cli.commands import commands
 from cellgrad.cli.main import run
-from cellgrad.data.mnist import load_images
+from cellgrad.commands.mnist import command as mnist
 from cellgrad.lessons.catalogue import LESSONS
-from cellgrad.tasks import mnist
+from cellgrad.readers.mnist import load_images
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "examples/README.md"]
 EXAMPLES = [code for page in PAGES for code in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)]

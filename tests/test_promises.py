@@ -10,14 +10,18 @@ import pytest
 from support import ENGINES, FLOWERS, ROOT, all_cells, close, recalculated, typed_into
 
 import cellgrad
+from cellgrad.commands import results as common
 from cellgrad.engine.symbols import Input, Symbol
+from cellgrad.layout import theme
 from cellgrad.lessons.catalogue import VOLUMES
-from cellgrad.sheets import theme, writer
-from cellgrad.tasks import common
+from cellgrad.xlsx import writer
 
 TRAINING = {"hidden": (3, 3), "epochs": 4, "dropout": 0.2, "l1": 0.01, "l2": 0.01, "patience": 2, "batch_size": 20}
 MAKERS = {
-    **{volume.file_name: lambda path, volume=volume: common.save(volume.whole(), path, False) for volume in VOLUMES},
+    **{
+        volume.file_name: lambda path, volume=volume: common.save_book(volume.whole(), path, False)
+        for volume in VOLUMES
+    },
     "descent": lambda path: cellgrad.descent(optimizer="nadam", batch_size=3, epochs=2, output=path),
     "scaled descent": lambda path: cellgrad.descent(FLOWERS, x="height cm", y="leaf length cm", output=path),
     "classes": lambda path: cellgrad.train(FLOWERS, "species", **TRAINING, output=path),

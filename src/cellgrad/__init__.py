@@ -6,17 +6,19 @@ from typing import TYPE_CHECKING, Any
 from cellgrad.errors import InputError
 
 if TYPE_CHECKING:
-    from cellgrad.engine.transformations import grad, name, scan
-    from cellgrad.tasks.build import build
-    from cellgrad.tasks.check import check
-    from cellgrad.tasks.descent import descent
-    from cellgrad.tasks.exercise import exercise
-    from cellgrad.tasks.export import export
-    from cellgrad.tasks.mnist import mnist
-    from cellgrad.tasks.show import show
-    from cellgrad.tasks.trace import trace
-    from cellgrad.tasks.train import train
-    from cellgrad.tasks.verify import verify
+    from cellgrad.commands.build import build
+    from cellgrad.commands.check import check
+    from cellgrad.commands.descent.command import descent
+    from cellgrad.commands.exercise.command import exercise
+    from cellgrad.commands.export.command import export
+    from cellgrad.commands.mnist.command import mnist
+    from cellgrad.commands.show import show
+    from cellgrad.commands.trace import trace
+    from cellgrad.commands.train.command import train
+    from cellgrad.commands.verify import verify
+    from cellgrad.engine.deriving import grad
+    from cellgrad.engine.scanning import scan
+    from cellgrad.engine.symbols import name
 
 __version__ = "0.2.0"
 __all__ = [
@@ -35,19 +37,22 @@ __all__ = [
     "train",
     "verify",
 ]
-# These take functions and arrays, which they check themselves, and have no command.
-_FOR_FUNCTIONS = {"trace": "tasks.trace", **dict.fromkeys(("grad", "name", "scan"), "engine.transformations")}
+_FOLDERS = ("descent", "exercise", "export", "mnist", "train")
+_TRANSFORMATIONS = {"grad": "deriving", "name": "symbols", "scan": "scanning"}
 
 
 def __getattr__(name: str) -> Any:
-    """Import a command when it is first used, so that `--help` never waits for NumPy."""
+    """Import a function when it is first used, so that `--help` never waits for NumPy."""
     if name not in __all__:
         raise AttributeError(f"module 'cellgrad' has no attribute {name!r}")
-    if name in _FOR_FUNCTIONS:
-        return getattr(import_module(f"cellgrad.{_FOR_FUNCTIONS[name]}"), name)
-    from cellgrad.tasks.arguments import checked
+    if name in _TRANSFORMATIONS:
+        return getattr(import_module(f"cellgrad.engine.{_TRANSFORMATIONS[name]}"), name)
+    from cellgrad.commands.arguments import checked
 
-    command = globals()[name] = checked(getattr(import_module(f"cellgrad.tasks.{name}"), name))
+    function = getattr(import_module(f"cellgrad.commands.{name}" + ".command" * (name in _FOLDERS)), name)
+    if name == "trace":  # It takes a function and arrays, which it checks itself.
+        return function
+    command = globals()[name] = checked(function)
     command.__module__ = __name__  # Where pickle, and so multiprocessing, will look for it.
     return command
 

@@ -1,14 +1,9 @@
 import numpy as np
 import pytest
 
-from cellgrad.engine import runs
 from cellgrad.engine.functions import rounded
 from cellgrad.engine.symbols import Input
 from cellgrad.engine.worked import WrittenOut, worked_step
-from cellgrad.maths.line import LineStep
-from cellgrad.maths.optimizers import OPTIMIZERS
-from cellgrad.pages.line_table import fit_line
-from cellgrad.pages.page import inputs
 
 
 def test_the_same_expression_is_the_same_symbol():
@@ -44,21 +39,3 @@ def test_a_worked_step_has_numbers_for_references():
     cells = WrittenOut(lambda symbol: isinstance(symbol, Input))
     assert worked_step(x @ w, 0, cells) == "1 × 0.8 + (−2 × 0.2) = 0.4"
     assert worked_step(x**2, 1, cells) == "(−2)² = 4"
-
-
-@pytest.mark.parametrize("name", OPTIMIZERS)
-@pytest.mark.parametrize("batch_size", [1, 3])
-def test_a_compiled_run_equals_the_numpy_run_to_the_bit(name, batch_size, monkeypatch):
-    optimizer, random = OPTIMIZERS[name], np.random.default_rng(0)
-    x, y = Input(random.normal(size=1000)), Input(random.normal(size=1000))
-    compile_step, compiled = runs.compile_step, []
-
-    def lines():
-        settings = inputs(**optimizer.settings, nudge=0.01)
-        return fit_line(LineStep(optimizer, batch_size > 1), x, y, Input([2, 3]), settings, batch_size, 3).lines.value
-
-    monkeypatch.setattr(runs, "compile_step", lambda *step: compiled.append(compile_step(*step)) or compiled[-1])
-    fast = lines()
-    assert compiled[0] is not None
-    monkeypatch.setattr(runs, "compile_step", lambda *step: None)
-    assert np.array_equal(fast, lines())

@@ -6,10 +6,10 @@ import pytest
 from support import ENGINES, all_cells, recalculated
 
 import cellgrad
-from cellgrad.data.published import Claim, claims
+from cellgrad.commands.check import judge
 from cellgrad.engine.expressions import find_cells
 from cellgrad.lessons.catalogue import VOLUMES
-from cellgrad.tasks.check import judge
+from cellgrad.readers.published import Claim, claims
 
 LINE = "gradient descent batch size.xlsx"
 

@@ -10,8 +10,8 @@ import pytest
 from support import ENGINES, all_cells, assert_proved, close, named, recalculated, typed_into, write_idx
 
 import cellgrad
-from cellgrad.data.mnist import load_images
 from cellgrad.maths.centring import Frame, Ruler, centre, find_frame
+from cellgrad.readers.mnist import load_images
 
 REAL = os.environ.get("CELLGRAD_MNIST")
 MNIST_FRAME = Frame(20, Ruler(np.arange(1, 29), 15), Ruler(np.arange(1, 29), 15))

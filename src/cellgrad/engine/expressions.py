@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellgrad.engine import operations
+from cellgrad.engine.lineage import Linked, Recorded
 from cellgrad.engine.operations import ATOM, Operation, Spelling
-from cellgrad.engine.runs import Linked, Recorded
 from cellgrad.engine.symbols import Applied, Constant, Positions, Rearranged, Symbol
 
 

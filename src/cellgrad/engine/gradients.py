@@ -4,25 +4,49 @@ The rules are NumPy on symbols, so a gradient is a symbol too: it has values and
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from cellgrad.engine.lineage import in_order, parents
-from cellgrad.engine.operations import Product
-from cellgrad.engine.products import contract
-from cellgrad.engine.symbols import (
-    Applied,
-    Constant,
-    Positions,
-    Rearranged,
-    Symbol,
-    Traced,
-    as_symbol,
-    labelled,
-    rearrange,
-)
+from cellgrad.engine import operations
+from cellgrad.engine.lineage import between, parents
+from cellgrad.engine.operations import Derivative, Product
+from cellgrad.engine.products import as_numbers, contract
+from cellgrad.engine.symbols import Applied, Array, Constant, Positions, Rearranged, Symbol, as_symbol, name, rearrange
+
+
+class _Term(NamedTuple):
+    """Part of a gradient. Its sign and divisor are kept outside, so that a formula ends in one / n, as in a book."""
+
+    values: Array
+    is_negative: bool = False
+    divisor: float = 1
+
+    def size(self) -> Array:
+        return self.values if self.divisor == 1 else self.values / self.divisor
+
+    def whole(self) -> Symbol:
+        return as_symbol(-self.size() if self.is_negative else self.size())
+
+    def through(self, rule: Array | Product, shape: tuple[int, ...]) -> "_Term":
+        """Once a derivative has made this of its values, for an operand of this shape."""
+        is_negative, divisor = self.is_negative, self.divisor
+        if isinstance(rule, Product):
+            is_negative ^= rule.is_negative
+        elif isinstance(rule, Constant) and (number := float(rule.value.flat[0])) and (rule.value == number).all():
+            count = round(1 / abs(number)) if abs(number) > 1e-9 else 0
+            if count and 1 / count == abs(number):  # As from the seed, through a mean or a minus sign.
+                rule, is_negative, divisor = Constant(np.ones(rule.shape)), is_negative ^ (number < 0), divisor * count
+        elif isinstance(rule, Applied) and rule is not self.values:
+            first, last = rule.operands[0], rule.operands[-1]
+            if rule.operation is operations.NEGATE:
+                rule, is_negative = first, not is_negative
+            elif rule.operation is operations.DIVIDE and isinstance(last, Constant) and not last.ndim:
+                rule, divisor = first, divisor * float(last.value)
+        if not 1e-30 < abs(divisor) < 1e30:  # Down a long chain it would leave the range of a float.
+            return _Term(_summed_to(shape, rule) / divisor, is_negative)
+        return _Term(_summed_to(shape, rule), is_negative, divisor)
 
 
 class _Moved(NamedTuple):
@@ -33,43 +57,85 @@ class _Moved(NamedTuple):
     home: Positions  # In the symbol.
 
 
-def gradients(result: Symbol, leaves: Sequence[Symbol]) -> list[Symbol]:
-    """Of a single number, with respect to each of the leaves."""
-    ordered, varies = in_order([result], known=set(leaves)), set(leaves)
-    for symbol in ordered:
-        if not varies.isdisjoint(parents(symbol)):
-            varies.add(symbol)
-    terms: dict[Symbol, list[Traced]] = defaultdict(list, {result: [Constant(np.ones(result.shape))]})
-    moved: dict[Symbol, list[_Moved]] = defaultdict(list)
+def _causes(symbol: Symbol) -> Sequence[Symbol]:
+    if symbol.stated and symbol.stated.derivatives:
+        return symbol.stated.operands
+    return parents(symbol) if isinstance(symbol, Applied | Rearranged) else ()  # What a run has recorded is data.
 
-    def total(symbol: Symbol) -> Symbol:
-        parts = terms.pop(symbol, []) + ([_put_back(symbol, moved.pop(symbol))] if symbol in moved else [])
-        return as_symbol(sum(parts[1:], parts[0]) if parts else np.zeros(symbol.shape))
+
+def _derivatives(symbol: Symbol) -> Sequence[Derivative | None] | None:
+    if symbol.stated and symbol.stated.derivatives:
+        return symbol.stated.derivatives
+    if isinstance(symbol, Rearranged) and (axes := symbol.axes_in_order) is not None:
+        return [lambda g, out, source: rearrange(lambda array: array.transpose(axes).reshape(source.shape), g)]
+    return symbol.operation.derivatives if isinstance(symbol, Applied) else None
+
+
+def gradients(
+    result: Array,
+    leaves: Sequence[Array],
+    on_the_way: Sequence[Array] = (),
+    *,
+    seed: Array | None = None,
+    labelled: bool = False,
+) -> dict[Array, Array]:
+    """At each leaf, and at whichever of the symbols `on_the_way` it passes.
+
+    `seed` is the gradient at the result, by default that of its sum. With `labelled`, the gradient at a named step is
+    named after it.
+    """
+    end, starts = as_symbol(result), [as_symbol(leaf) for leaf in leaves]
+    ordered = between(starts, [end], _causes)
+    varying, wanted = {*starts, *ordered}, set(on_the_way)
+    terms: dict[Symbol, list[_Term]] = defaultdict(
+        list, {end: [_Term(Constant(np.ones(end.shape)) if seed is None else seed)]}
+    )
+    moved: dict[Symbol, list[_Moved]] = defaultdict(list)
+    found: dict[Array, Array] = {}
+
+    def total(symbol: Symbol) -> _Term:
+        parts = terms.pop(symbol, []) + ([_Term(_put_back(symbol, moved.pop(symbol)))] if symbol in moved else [])
+        return _added(parts) if parts else _Term(Constant(np.zeros(symbol.shape)))
 
     for symbol in reversed(ordered):
-        if symbol not in varies or not (symbol in terms or symbol in moved):
+        if symbol not in terms and symbol not in moved:
             continue
-        gradient = labelled(total(symbol), f"∂/∂{symbol.label}") if symbol.label else total(symbol)
-        if isinstance(symbol, Applied):
-            for operand, derivative in zip(symbol.operands, symbol.operation.derivatives, strict=False):
-                if derivative and operand in varies:
-                    terms[operand].append(_summed_to(operand.shape, derivative(gradient, symbol, *symbol.operands)))
-        elif isinstance(symbol, Rearranged):
-            for source, start in zip(symbol.sources, symbol.starts, strict=True):
-                taken = np.flatnonzero((symbol.positions >= start) & (symbol.positions < start + source.size))
-                if source in varies and taken.size:
-                    moved[source].append(_Moved(gradient, taken, symbol.positions[taken] - start))
-    return [total(leaf) for leaf in leaves]
+        gradient = total(symbol)
+        if labelled and symbol.label:
+            gradient = _Term(name(gradient.whole(), f"∂/∂{symbol.label}"))
+        if symbol in wanted:
+            found[symbol] = (gradient := _Term(gradient.whole())).values
+        if (derivatives := _derivatives(symbol)) is None:
+            for source, move in _moves(symbol, gradient.whole()):
+                if source in varying:
+                    moved[source].append(move)
+        for operand, derivative in zip(_causes(symbol), derivatives or (), strict=False):
+            if derivative and operand in varying:
+                rule = derivative(gradient.values, symbol, *_causes(symbol))
+                terms[operand].append(gradient.through(rule, operand.shape))
+    return found | {leaf: total(leaf).whole() for leaf in dict.fromkeys(starts)}
 
 
-def _summed_to(shape: tuple[int, ...], term: Any) -> Traced:
+def _added(terms: Sequence[_Term]) -> _Term:
+    if len({term.divisor for term in terms}) > 1:
+        terms = [_Term(term.size(), term.is_negative) for term in terms]
+    total, *others = sorted(terms, key=lambda term: term.is_negative)
+    for term in others:
+        is_alike = term.is_negative == total.is_negative
+        total = total._replace(values=total.values + term.values if is_alike else total.values - term.values)
+    return total
+
+
+def _summed_to(shape: tuple[int, ...], term: Array | Product) -> Array:
     """An operand that was broadcast gets the sum over its repeats."""
-    factors = term if isinstance(term, Product) else [term]
+    factors = term[:2] if isinstance(term, Product) else [term]
     full = np.broadcast_shapes(shape, *(factor.shape for factor in factors))
     padded = (1,) * (len(full) - len(shape)) + shape
     repeated = tuple(axis - len(full) for axis, size in enumerate(padded) if size < full[axis])
-    if isinstance(term, Product):
-        term = contract(*term, [axis % max(factor.ndim for factor in term) for axis in repeated])
+    if isinstance(term, Product) and not repeated and isinstance(term.left, Constant) and (term.left.value == 1).all():
+        term = as_numbers(term.right)
+    elif isinstance(term, Product):
+        term = contract(term.left, term.right, [axis % max(factor.ndim for factor in factors) for axis in repeated])
     elif repeated:
         term = np.sum(term, axis=repeated, keepdims=True)
     if term.shape == shape:
@@ -77,7 +143,15 @@ def _summed_to(shape: tuple[int, ...], term: Any) -> Traced:
     return rearrange(lambda array: np.broadcast_to(array, padded).reshape(shape), term)
 
 
-def _put_back(symbol: Symbol, moves: Sequence[_Moved]) -> Traced:
+def _moves(symbol: Symbol, gradient: Symbol) -> Iterator[tuple[Symbol, _Moved]]:
+    assert isinstance(symbol, Rearranged)
+    for source, start in zip(symbol.sources, symbol.starts, strict=True):
+        taken = np.flatnonzero((symbol.positions >= start) & (symbol.positions < start + source.size))
+        if taken.size:
+            yield source, _Moved(gradient, taken, symbol.positions[taken] - start)
+
+
+def _put_back(symbol: Symbol, moves: Sequence[_Moved]) -> Array:
     """Each element gets the sum of the gradients of its copies, and 0 if it has none."""
     starts = np.cumsum([1, *(move.gradient.size for move in moves[:-1])])  # Place 0 holds the 0.
     taken = np.concatenate([move.taken + start for move, start in zip(moves, starts, strict=True)])
@@ -85,10 +159,8 @@ def _put_back(symbol: Symbol, moves: Sequence[_Moved]) -> Traced:
     order, copies = np.argsort(homes, kind="stable"), np.bincount(homes, minlength=symbol.size)
     table = np.zeros((symbol.size, copies.max()), np.intp)
     table[homes[order], np.arange(len(homes)) - np.repeat(np.cumsum(copies) - copies, copies)] = taken[order]
-    table = (
-        table.reshape(*symbol.shape, *[-1] * bool(copies.max() > 1)) if symbol.ndim or copies.max() > 1 else table[0, 0]
-    )
-    gathered: Traced = rearrange(
+    table = table.reshape(*symbol.shape, copies.max())
+    gathered = rearrange(
         lambda *arrays: np.concatenate(arrays, axis=None)[table], 0.0, *(move.gradient for move in moves)
     )
-    return np.sum(gathered, axis=-1) if copies.max() > 1 else gathered
+    return np.sum(gathered, axis=-1) if copies.max() > 1 else gathered[..., 0]

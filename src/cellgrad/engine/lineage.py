@@ -1,9 +1,29 @@
 """What a result is calculated from."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 
-from cellgrad.engine.runs import Linked, Recorded
-from cellgrad.engine.symbols import Applied, Rearranged, Symbol
+import numpy as np
+
+from cellgrad.engine.symbols import Applied, Array, Positions, Rearranged, Symbol
+
+
+class Linked(Symbol):
+    """A step's state or row. At occurrence t it is `sources[choice[t]]` at `rows[t]`."""
+
+    sources: Sequence[Symbol] = ()
+    choice: Positions
+    rows: Positions
+
+
+class Recorded(Symbol):
+    """One result of a step, for every occurrence: the first axis is time."""
+
+    def __init__(self, value: Array, traced: Symbol, siblings: Mapping[Symbol, "Recorded"]) -> None:
+        super().__init__(value)
+        self.traced, self.siblings = traced, siblings
+
+
+Parents = Callable[[Symbol], Sequence[Symbol]]
 
 
 def parents(symbol: Symbol) -> Sequence[Symbol]:
@@ -14,24 +34,37 @@ def parents(symbol: Symbol) -> Sequence[Symbol]:
     return symbol.sources if isinstance(symbol, Rearranged | Linked) else ()
 
 
-def lineage(symbols: Iterable[Symbol]) -> set[Symbol]:
-    """These symbols, and all that they depend on."""
-    seen, pending = set(), list(symbols)
-    while pending:
-        if (symbol := pending.pop()) not in seen:
-            seen.add(symbol)
-            pending += parents(symbol)
-    return seen
-
-
-def in_order(symbols: Iterable[Symbol], known: Container[Symbol] = ()) -> list[Symbol]:
-    """The same, each after its parents and leaving out what is `known`. A long loop is too deep for recursion."""
-    ordered: dict[Symbol, None] = {}
-    pending = [(symbol, False) for symbol in reversed(list(symbols))]
-    while pending:
+def in_order(symbols: Iterable[Symbol], known: Container[Symbol] = (), of: Parents = parents) -> list[Symbol]:
+    """These symbols and all that they depend on, each after its parents, leaving out what is `known`."""
+    ordered: list[Symbol] = []
+    seen, pending = set(), [(symbol, False) for symbol in reversed(list(symbols))]
+    while pending:  # A long loop is too deep for recursion.
         symbol, is_ready = pending.pop()
         if is_ready:
-            ordered[symbol] = None
-        elif symbol not in ordered and symbol not in known:
-            pending += [(symbol, True), *((parent, False) for parent in reversed(parents(symbol)))]
-    return list(ordered)
+            ordered.append(symbol)
+        elif symbol not in seen and symbol not in known:
+            seen.add(symbol)
+            pending += [(symbol, True), *((parent, False) for parent in reversed(of(symbol)))]
+    return ordered
+
+
+def lineage(symbols: Iterable[Symbol]) -> set[Symbol]:
+    return set(in_order(symbols))
+
+
+def between(leaves: Collection[Symbol], results: Iterable[Symbol], of: Parents = parents) -> list[Symbol]:
+    """The calculations that lead from any of the leaves to any of the results, in order."""
+    varying, ordered = set(leaves), []
+    for symbol in in_order(results, set(leaves), of):
+        if not varying.isdisjoint(of(symbol)):
+            varying.add(symbol)
+            ordered.append(symbol)
+    return ordered
+
+
+def viewed(symbol: Symbol) -> tuple[Symbol, Positions]:
+    """What a symbol is merely a view of, and the position there of each of its elements."""
+    positions = np.arange(symbol.size)
+    while isinstance(symbol, Rearranged) and len(symbol.sources) == 1 and not symbol.label:
+        positions, symbol = symbol.positions[positions], symbol.sources[0]
+    return symbol, positions

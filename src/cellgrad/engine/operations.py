@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,17 +29,19 @@ class Spelling(NamedTuple):
         return precedence < self.precedence or (position > 0 and precedence == self.precedence)
 
 
+# What the gradient `g` at the result `out` becomes at one operand: a function of (g, out, *operands), in NumPy.
+Derivative = Callable[..., Any]
+
+
 class Operation(NamedTuple):
     function: Callable[..., Any]
     formula: Spelling
     printed: Spelling
     python: str | None = None  # On plain floats. Only operations that cannot raise on a blown-up run have it.
     ranges: tuple[int, ...] = ()  # The operands whose last axis is consumed whole, as a range.
-    # For each operand, what the gradient `g` at the result `out` becomes there: a function of (g, out, *operands),
-    # in NumPy. Nothing flows back to an operand that has none, as through a comparison.
-    derivatives: tuple[Callable[..., Any] | None, ...] = ()
+    derivatives: tuple[Derivative | None, ...] = ()  # Nothing flows back to an operand that has none.
 
-    def derived(self, *derivatives: Callable[..., Any] | None) -> "Operation":
+    def derived(self, *derivatives: Derivative | None) -> "Operation":
         return self._replace(derivatives=derivatives)
 
 
@@ -47,6 +50,7 @@ class Product(NamedTuple):
 
     left: Any
     right: Any
+    is_negative: bool = False
 
 
 def _to_the_extremes(g: Any, out: Any, line: Any) -> Any:
@@ -95,6 +99,10 @@ def _count_pairs(first: Any, wanted_first: Any, second: Any, wanted_second: Any)
     return np.vecdot(1.0 * (first == wanted_first[..., None]), 1.0 * (second == wanted_second[..., None]))
 
 
+def _mean(line: Any, axis: int) -> Any:
+    return np.add.reduce(line, axis) / line.shape[axis]  # As np.mean does, without its ten microseconds of checks.
+
+
 def _slope(y: Any, x: Any) -> Any:
     gaps = x - np.mean(x)
     return np.sum(gaps * (y - np.mean(y))) / np.sum(gaps * gaps)
@@ -116,7 +124,7 @@ def _call(function: Any, name: str, python: str | None = None, ranges: tuple[int
 
 
 def _reduction(function: Any, name: str, python: str | None = None) -> Operation:
-    return _call(lambda line: function(line, axis=-1), name, python, ranges=(0,))
+    return _call(partial(function, axis=-1), name, python, ranges=(0,))
 
 
 _SUPERSCRIPT_TWO = Spelling("", "", "²", POWER)
@@ -129,7 +137,7 @@ MULTIPLY = _infix(np.multiply, "*", MULTIPLICATION, "×").derived(
     lambda g, out, a, b: Product(g, b), lambda g, out, a, b: Product(g, a)
 )
 DIVIDE = _infix(np.divide, "/", MULTIPLICATION).derived(
-    lambda g, out, a, b: g / b, lambda g, out, a, b: Product(g, -out / b)
+    lambda g, out, a, b: g / b, lambda g, out, a, b: Product(g, out / b, True)
 )
 NEGATE = Operation(
     np.negative, Spelling("-", "", "", MULTIPLICATION), Spelling("−", "", "", MULTIPLICATION), "-{0}"
@@ -150,7 +158,7 @@ COMMON_LOGARITHM = _call(np.log10, "LOG10").derived(lambda g, out, x: g / (x * m
 POWER_OF_TEN = Operation(np.vectorize(lambda power: math.pow(10, power)), _TEN_TO_THE, _TEN_TO_THE)
 TANH = _call(np.tanh, "TANH").derived(lambda g, out, x: g * (1 - out**2))
 SINE = _call(np.sin, "SIN").derived(lambda g, out, x: g * np.cos(x))
-COSINE = _call(np.cos, "COS").derived(lambda g, out, x: -g * np.sin(x))
+COSINE = _call(np.cos, "COS").derived(lambda g, out, x: -(g * np.sin(x)))
 ERROR_FUNCTION = _call(np.vectorize(math.erf, [float]), "ERF").derived(
     lambda g, out, x: g * (2 / math.sqrt(math.pi)) * np.exp(-(x**2))
 )
@@ -181,7 +189,7 @@ IF = _call(np.where, "IF").derived(
 )
 # Stored values are never errors; this matters only once someone has typed into the sheet.
 IF_ERROR = _call(lambda value, _otherwise: value, "IFERROR")
-ERROR_TYPE = _call(lambda value: np.zeros(value.shape), "ERROR.TYPE")
+ERROR_TYPE = _call(lambda value: np.where(np.isfinite(value), 0, 6), "ERROR.TYPE")
 IS_NUMBER = _call(lambda value: np.asarray(_each(_is_number)(value), bool), "ISNUMBER")
 AS_NUMBER = _call(lambda value: np.where(IS_NUMBER.function(value), value, 0).astype(float), "N")
 IS_BLANK = _call(lambda value: np.equal(value, None), "ISBLANK")  # type: ignore[call-overload]
@@ -190,10 +198,10 @@ JOIN = _infix(_each(lambda *parts: "".join(map(_text, parts))), "&", JOINING)._r
 FIXED = _call(_each(_fixed), "FIXED")
 SAME_TEXT = _call(np.equal, "EXACT")
 
-SUM = _reduction(np.sum, "SUM", "{sum}").derived(lambda g, *_: g[..., None])
-MEAN = _reduction(np.mean, "AVERAGE").derived(lambda g, out, line: (g / line.shape[-1])[..., None])
-LARGEST = _reduction(np.max, "MAX").derived(_to_the_extremes)
-SMALLEST = _reduction(np.min, "MIN").derived(_to_the_extremes)
+SUM = _reduction(np.add.reduce, "SUM", "{sum}").derived(lambda g, *_: g[..., None])
+MEAN = _reduction(_mean, "AVERAGE").derived(lambda g, out, line: g[..., None] / line.shape[-1])
+LARGEST = _reduction(np.maximum.reduce, "MAX").derived(_to_the_extremes)
+SMALLEST = _reduction(np.minimum.reduce, "MIN").derived(_to_the_extremes)
 ALL = _reduction(np.all, "AND")
 COUNT = _call(lambda line: IS_NUMBER.function(line).sum(axis=-1), "COUNT", ranges=(0,))
 MEDIAN = _reduction(np.median, "MEDIAN")
@@ -207,7 +215,7 @@ DOT = _call(np.vecdot, "SUMPRODUCT", ranges=(0, 1)).derived(
     lambda g, out, left, right: Product(g[..., None], right), lambda g, out, left, right: Product(g[..., None], left)
 )
 SUM_IF = _call(None, "SUMIF")  # Only ever spelled: it is how a sum of absolute values is written.
-MATCH = _call(lambda wanted, line, _exact: np.argmax(line == wanted[..., None], -1) + 1, "MATCH", ranges=(1,))
+MATCH = _call(lambda wanted, line, _exact: (line == wanted[..., None]).argmax(-1) + 1, "MATCH", ranges=(1,))
 INDEX = _call(_index, "INDEX", ranges=(0,)).derived(_to_the_chosen)
 COUNT_IF = _call(lambda line, wanted: np.sum(line == wanted[..., None], axis=-1), "COUNTIF", ranges=(0,))
 COUNT_PAIRS = _call(_count_pairs, "COUNTIFS", ranges=(0, 2))

@@ -1,4 +1,4 @@
-"""Sums of products. `@`, `dot`, `tensordot` and `einsum` are all one contraction, which a sheet writes as SUMPRODUCT."""
+"""Sums of products. `@`, `dot`, `tensordot` and `einsum` are one contraction, which a sheet writes as SUMPRODUCT."""
 
 import math
 import string
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cellgrad.engine import operations
-from cellgrad.engine.symbols import Symbol, Traced, apply, as_factor, as_symbol, rearrange
+from cellgrad.engine.symbols import Array, Stated, Symbol, apply, as_symbol, rearrange
 
 
 def as_numbers(value: Any) -> Symbol:
@@ -18,7 +18,7 @@ def as_numbers(value: Any) -> Symbol:
     return apply(operations.IF, symbol, 1, 0) if symbol.value.dtype == bool else symbol
 
 
-def along(symbol: Symbol, axes: Sequence[int]) -> Symbol:
+def along(symbol: Array, axes: Sequence[int]) -> Array:
     """With these axes moved to the end and merged into one."""
     kept = [axis for axis in range(symbol.ndim) if axis not in axes]
     if list(axes) == [symbol.ndim - 1]:
@@ -28,7 +28,7 @@ def along(symbol: Symbol, axes: Sequence[int]) -> Symbol:
     )
 
 
-def contract(left: Any, right: Any, axes: Sequence[int]) -> Traced:
+def contract(left: Any, right: Any, axes: Sequence[int]) -> Array:
     """The sum of left × right over these axes of their common shape, which stay with length 1."""
     factors = [as_numbers(left), as_numbers(right)]
     full = np.broadcast_shapes(*(factor.shape for factor in factors))
@@ -37,11 +37,26 @@ def contract(left: Any, right: Any, axes: Sequence[int]) -> Traced:
     lines = []
     for factor in factors:
         padded = (1,) * (len(full) - factor.ndim) + factor.shape
-        stretched: Traced = np.broadcast_to(
+        stretched: Array = np.broadcast_to(
             factor, [full[axis] if axis in axes else size for axis, size in enumerate(padded)]
         )
         lines.append(along(stretched, axes))
     return apply(operations.DOT, *lines).reshape([1 if axis in axes else size for axis, size in enumerate(full)])
+
+
+def as_factor(left: Array) -> Array:
+    """The symbol through which `left @ matrix` reads `left`.
+
+    A layout may give it cells of its own that lie the way the matrix does, and so get a SUMPRODUCT.
+    """
+    return left[..., None, :]
+
+
+def _to_the_right(g: Array, _out: Array, left: Array, right: Symbol) -> Array:
+    if right.ndim == 2 and left.ndim > 2:
+        left, g = left.reshape(-1, left.shape[-1]), g.reshape(-1, g.shape[-1])
+    # It lies in memory as the matrix does, so that an update runs through both in step.
+    return left.mT @ g if right.value.flags.c_contiguous and not right.value.flags.f_contiguous else (g.mT @ left).mT
 
 
 def matmul(first: Any, second: Any) -> Symbol:
@@ -50,11 +65,14 @@ def matmul(first: Any, second: Any) -> Symbol:
         value = left.value @ right.value
     if right.ndim == 1:
         return apply(operations.DOT, left, right, value=value)
-    columns = right.mT
-    return apply(operations.DOT, as_factor(left), columns[..., None, :, :] if left.ndim > 1 else columns, value=value)
+    columns = right.mT[..., None, :, :] if left.ndim > 1 else right.mT
+    product = apply(operations.DOT, as_factor(left), columns, value=value)
+    derivatives = (lambda g, out, left, right: g @ right.mT, _to_the_right) if left.ndim > 1 else ()
+    product.stated = Stated([left, right], derivatives, np.matmul)
+    return product
 
 
-def tensordot(a: Any, b: Any, axes: Any = 2) -> Traced:
+def tensordot(a: Any, b: Any, axes: Any = 2) -> Array:
     left, right = as_symbol(a), as_symbol(b)
     summed = (range(-axes, 0), range(axes)) if np.ndim(axes) == 0 else axes
     first, second = (
@@ -67,14 +85,14 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Traced:
     )
 
 
-def dot(a: Any, b: Any) -> Traced:
+def dot(a: Any, b: Any) -> Array:
     left, right = as_symbol(a), as_symbol(b)
     if not (left.ndim and right.ndim):
         return left * right
     return matmul(left, right) if right.ndim <= 2 else tensordot(left, right, ([-1], [-2]))
 
 
-def einsum(subscripts: Any, *operands: Any, optimize: Any = None) -> Traced:
+def einsum(subscripts: Any, *operands: Any, optimize: Any = None) -> Array:
     """Two operands at a time, from the left, whatever `optimize` asks: the order changes only the rounding."""
     if not isinstance(subscripts, str):
         raise TypeError("give its subscripts as text")
@@ -97,7 +115,7 @@ def einsum(subscripts: Any, *operands: Any, optimize: Any = None) -> Traced:
         absent = [axis for axis, letter in enumerate(letters) if letter not in term]
         return rearrange(lambda array: np.expand_dims(np.einsum(f"{term}->{present}", array), absent), symbol)
 
-    result: Traced = aligned(terms[0], symbols[0])
+    result: Array = aligned(terms[0], symbols[0])
     for done, (term, symbol) in enumerate(zip(terms[1:], symbols[1:], strict=True), 2):
         needed = wanted + "".join(terms[done:])
         result = contract(

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellgrad.engine import operations
-from cellgrad.engine.lineage import in_order
+from cellgrad.engine.lineage import in_order, viewed
 from cellgrad.engine.surface import compact, gather
 from cellgrad.engine.symbols import Applied, Constant, Input, Positions, Rearranged, Symbol, apply, copy_of, rearrange
 
@@ -25,14 +25,6 @@ def with_infinities(values: NDArray[Any]) -> NDArray[Any]:
     return (
         np.where(np.abs(values) > HUGE / 1e10, np.copysign(np.inf, values), values) if values.dtype == float else values
     )
-
-
-def viewed(symbol: Symbol) -> tuple[Symbol, Positions]:
-    """What a symbol is merely a view of, and the position there of each of its elements."""
-    positions = np.arange(symbol.size)
-    while isinstance(symbol, Rearranged) and len(symbol.sources) == 1 and not symbol.label:
-        symbol, positions = symbol.sources[0], symbol.positions[positions]
-    return symbol, positions
 
 
 def simplified(results: Iterable[Symbol]) -> dict[Symbol, Symbol]:
@@ -49,7 +41,7 @@ def simplified(results: Iterable[Symbol]) -> dict[Symbol, Symbol]:
         if symbol.label and symbol.label != twin.label:
             is_taken = isinstance(symbol, Rearranged) and (twin.label or not isinstance(twin, Applied | Rearranged))
             twin = copy_of(twin) if is_taken else twin
-            twin.label = symbol.label
+            twin.label, twin.equation = symbol.label, symbol.equation
         if not isinstance(twin, Input | Constant):
             twin.moment = twin.moment or symbol.moment
         twins[symbol] = twin
@@ -73,7 +65,7 @@ def _applied(symbol: Applied, operands: list[Symbol]) -> Symbol:
     operation = symbol.operation
     fixed = [isinstance(operand, Constant) for operand in operands]
     if all(fixed):
-        return Constant(apply(operation, *operands).value)
+        return apply(operation, *operands)
     if operation is operations.IF and fixed[0]:
         first, second = operands[1:]
         places = [np.arange(first.size).reshape(first.shape), first.size + np.arange(second.size).reshape(second.shape)]

@@ -10,9 +10,10 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cellgrad.engine import operations, products
+from cellgrad.engine.functions import largest_position
 from cellgrad.engine.operations import Operation
 from cellgrad.engine.products import along, as_numbers
-from cellgrad.engine.symbols import FUNCTIONS, Symbol, Traced, apply, as_symbol, largest_position, rearrange, value_of
+from cellgrad.engine.symbols import FUNCTIONS, Array, Symbol, apply, as_symbol, rearrange, value_of
 from cellgrad.errors import NoFormula
 
 Axes = int | Sequence[int] | None
@@ -50,7 +51,7 @@ def _logical(operation: Operation) -> Callable[..., Symbol]:
     return calculate
 
 
-def _power(base: Any, power: Any) -> Traced:
+def _power(base: Any, power: Any) -> Array:
     base = as_numbers(base)
     if isinstance(power, Symbol) or np.ndim(power):
         return apply(operations.RAISE, base, as_numbers(power))
@@ -69,7 +70,7 @@ def _where(condition: Any, if_true: Any, if_false: Any) -> Symbol:
     return rearrange(lambda first, second: np.where(condition, first, second), if_true, if_false)
 
 
-def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Traced:
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Array:
     for bound, function in ((a_min, np.maximum), (min, np.maximum), (a_max, np.minimum), (max, np.minimum)):
         a = a if bound is None else function(a, bound)
     return a
@@ -84,10 +85,10 @@ def _astype(symbol: Symbol, dtype: Any) -> Symbol:
 # Reductions
 
 
-def _reduction(of_lines: Callable[..., Traced]) -> Callable[..., Traced]:
+def _reduction(of_lines: Callable[..., Array]) -> Callable[..., Array]:
     """From a function of the last axis to one of any axes."""
 
-    def calculate(symbol: Symbol, axis: Axes = None, *, keepdims: bool = False, **options: Any) -> Traced:
+    def calculate(symbol: Symbol, axis: Axes = None, *, keepdims: bool = False, **options: Any) -> Array:
         axes = range(symbol.ndim) if axis is None else normalize_axis_tuple(axis, symbol.ndim)
         reduced = of_lines(symbol.reshape(-1) if axis is None else along(symbol, axes), **options)
         return rearrange(lambda array: np.expand_dims(array, tuple(axes)), reduced) if keepdims else reduced
@@ -95,16 +96,16 @@ def _reduction(of_lines: Callable[..., Traced]) -> Callable[..., Traced]:
     return calculate
 
 
-def _variance(lines: Symbol, ddof: int = 0) -> Traced:
+def _variance(lines: Symbol, ddof: int = 0) -> Array:
     gaps = lines - apply(operations.MEAN, as_numbers(lines))[..., None]
     return apply(operations.DOT, gaps, gaps) / (lines.shape[-1] - ddof)
 
 
-def _first_smallest(lines: Symbol) -> Traced:
+def _first_smallest(lines: Symbol) -> Array:
     return apply(operations.MATCH, np.min(lines := as_numbers(lines), axis=-1), lines, 0) - 1
 
 
-def _norm(x: Symbol, ord: None = None, axis: Axes = None, keepdims: bool = False) -> Traced:
+def _norm(x: Symbol, ord: None = None, axis: Axes = None, keepdims: bool = False) -> Array:
     if ord is not None and (ord != 2 or np.size(range(x.ndim) if axis is None else axis) != 1):
         raise TypeError("only the Euclidean norm is supported")
     return np.sqrt(
@@ -114,15 +115,15 @@ def _norm(x: Symbol, ord: None = None, axis: Axes = None, keepdims: bool = False
     )
 
 
-def _cumsum(symbol: Symbol, axis: int | None = None) -> Traced:
-    terms: Traced = as_numbers(symbol).reshape(-1) if axis is None else np.moveaxis(as_numbers(symbol), axis, 0)
+def _cumsum(symbol: Symbol, axis: int | None = None) -> Array:
+    terms: Array = as_numbers(symbol).reshape(-1) if axis is None else np.moveaxis(as_numbers(symbol), axis, 0)
     totals = [terms[0]]
     for term in terms[1:]:
         totals.append(totals[-1] + term)
     return np.stack(totals, axis or 0)
 
 
-def _diff(symbol: Symbol, n: int = 1, axis: int = -1) -> Traced:
+def _diff(symbol: Symbol, n: int = 1, axis: int = -1) -> Array:
     for _ in range(n):
         places = np.arange(symbol.shape[axis])
         symbol = symbol.take(places[1:], axis) - symbol.take(places[:-1], axis)
@@ -144,7 +145,7 @@ def _joiner(function: Callable[..., Any]) -> Callable[..., Symbol]:
     return join
 
 
-def gather(symbol: Traced, positions: Any) -> Symbol:
+def gather(symbol: Array, positions: Any) -> Symbol:
     """Its elements at these flat positions."""
     return rearrange(lambda array: array.reshape(-1)[positions], symbol)
 
@@ -219,12 +220,12 @@ def compact(positions: Any, axes: int | None = None) -> Any:
     return positions
 
 
-def _take(symbol: Symbol, indices: Any, axis: int | None = None) -> Symbol:
+def _take(symbol: Symbol, indices: Any, axis: int | None = None) -> Array:
     symbol = as_symbol(symbol)
     return symbol.reshape(-1)[indices] if axis is None else symbol[(*[slice(None)] * (axis % symbol.ndim), indices)]
 
 
-def _take_along_axis(symbol: Symbol, indices: Any, axis: int = -1) -> Symbol:
+def _take_along_axis(symbol: Symbol, indices: Any, axis: int = -1) -> Array:
     index = list(np.indices(symbol.shape, sparse=True))
     index[axis] = indices
     return as_symbol(symbol)[tuple(index)]

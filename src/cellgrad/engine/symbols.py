@@ -6,31 +6,31 @@ one cell, and carries the values that NumPy computes for it.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import partial
-from typing import Any, NoReturn, TypeAlias
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeAlias, TypeVar
+from weakref import ref
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from cellgrad.engine import operations
-from cellgrad.engine.operations import Operation
-from cellgrad.errors import NoFormula
+from cellgrad.engine.operations import Derivative, Operation
+from cellgrad.errors import InputError, NoFormula
 
-Positions = NDArray[np.intp]  # Flat indices into a symbol.
-# A symbol that may have come out of a NumPy function, whose type stubs promise an ndarray whatever goes in.
-Traced: TypeAlias = Any
-
+Array: TypeAlias = NDArray[Any]  # Plain, or a symbol.
+Number: TypeAlias = Array | float
+Positions: TypeAlias = NDArray[np.intp]  # Flat indices into a symbol.
+Value = TypeVar("Value")
 
 # What each NumPy function does with symbols, by its name. `surface` fills it.
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
 _METHODS = {
-    *("all", "any", "argmax", "argmin", "clip", "copy", "cumsum", "diagonal", "dot", "max", "mean", "min", "prod"),
-    *("ravel", "repeat", "round", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var"),
+    *("all", "any", "argmax", "argmin", "astype", "clip", "copy", "cumsum", "diagonal", "dot", "max", "mean", "min"),
+    *("prod", "ravel", "repeat", "round", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var"),
 }
 
 
-def call(name: str, /, *arguments: Any, **options: Any) -> Any:
+def _call(name: str, /, *arguments: Any, **options: Any) -> Any:
     if name not in FUNCTIONS:
         raise NoFormula(f"np.{name} has no spreadsheet form.")
     try:
@@ -39,27 +39,18 @@ def call(name: str, /, *arguments: Any, **options: Any) -> Any:
         raise NoFormula(f"This use of np.{name} has no spreadsheet form: {str(error).rpartition('() ')[2]}") from error
 
 
-class Symbol(NDArrayOperatorsMixin):
-    label = ""  # What `cellgrad.name` called it.
-    moment: tuple[object, int] | None = None  # The `scan` that calculated it, and at which step.
+class _Dispatching(NDArrayOperatorsMixin):
+    """All that makes a symbol pass for an array."""
 
-    def __init__(self, value: Any) -> None:
-        array = np.asarray(value)
-        if array.dtype.kind != "b":
-            array = array.astype(float if array.dtype.kind in "fiu" else object, copy=False)
-        self.value: NDArray[Any] = array
-        self.shape = array.shape
-        self.size = array.size
-        self.ndim = array.ndim
-        # Expressions built on this one, so that writing the same expression twice gives the same symbol.
-        self.derived: dict[Hashable, Symbol] = {}
+    def __init__(self, value: Array) -> None:
+        self.shape, self.size, self.ndim, self.dtype = value.shape, value.size, value.ndim, value.dtype
 
     __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
         raise NoFormula("A Python `if` on a symbol would freeze one branch into the sheet. Use np.where.")
 
-    def __array__(self, *_arguments: Any, **_options: Any) -> NoReturn:
+    def __array__(self, *_arguments: object, **_options: object) -> NoReturn:
         raise NoFormula(
             "np.array or np.asarray, or storing into or indexing a plain array, would lose a symbol's formula. "
             "Join symbols with np.stack, and make the plain array an argument."
@@ -71,24 +62,26 @@ class Symbol(NDArrayOperatorsMixin):
             "or an index into a plain array. Bind a fixed size with functools.partial."
         )
 
-    def __setitem__(self, _index: Any, _value: Any) -> NoReturn:
+    def __setitem__(self, _index: object, _value: object) -> NoReturn:
         raise NoFormula("Assigning to part of a symbol has no spreadsheet form. Use np.where or np.concatenate.")
 
     def __len__(self) -> int:
-        return len(self.value)
+        if not self.shape:
+            raise TypeError("len() of a single number")
+        return int(self.shape[0])
 
-    def __iter__(self) -> Iterator["Symbol"]:
+    def __iter__(self) -> Iterator[Any]:
         return (self[index] for index in range(len(self)))
 
-    def __getitem__(self, index: Any) -> "Symbol":
+    def __getitem__(self, index: Any) -> Any:
         if any(isinstance(part, Symbol) for part in (index if isinstance(index, tuple) else [index])):
-            return FUNCTIONS["indexing"](self, index)  # type: ignore[no-any-return]
+            return FUNCTIONS["indexing"](self, index)
         return rearrange(lambda array: array[index], self)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name not in _METHODS:
             raise AttributeError(f".{name} has no spreadsheet form.")
-        return partial(call, name, self)
+        return partial(_call, name, self)
 
     def reshape(self, *shape: Any, **options: Any) -> "Symbol":
         return rearrange(lambda array: array.reshape(*shape, **options), self)
@@ -99,13 +92,6 @@ class Symbol(NDArrayOperatorsMixin):
     def flatten(self) -> "Symbol":
         return self.reshape(-1)
 
-    def astype(self, dtype: Any) -> "Symbol":
-        return call("astype", self, dtype)  # type: ignore[no-any-return]
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self.value.dtype
-
     @property
     def T(self) -> "Symbol":
         return self.transpose()
@@ -114,14 +100,48 @@ class Symbol(NDArrayOperatorsMixin):
     def mT(self) -> "Symbol":
         return rearrange(lambda array: array.mT, self)
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
         # `a += b` gives a new symbol, to which Python binds the name. Callers check that nothing else relied on it.
         if options.get("out", [None])[0] is operands[0]:
             del options["out"]
-        return call(ufunc.__name__ + f".{method}" * (method != "__call__"), *operands, **options)
+        return _call(ufunc.__name__ + f".{method}" * (method != "__call__"), *operands, **options)
 
-    def __array_function__(self, function: Any, _types: Any, arguments: Any, options: Any) -> Any:
-        return call(function.__name__, *arguments, **options)
+    def __array_function__(self, function: Callable[..., Any], _types: object, arguments: Any, options: Any) -> Any:
+        return _call(function.__name__, *arguments, **options)
+
+
+if TYPE_CHECKING:  # NumPy's stubs promise an array whatever goes in, so to a type checker a symbol is one.
+
+    class _LikeAnArray(np.ndarray[Any, np.dtype[Any]]):
+        def __new__(cls, *arguments: object) -> Any: ...
+        def __init__(self, value: Array) -> None: ...
+
+else:
+    _LikeAnArray = _Dispatching
+
+
+class Stated(NamedTuple):
+    """A symbol taken as one step from these operands, however many operations spell it."""
+
+    operands: Sequence["Symbol"]
+    derivatives: Sequence[Derivative] = ()  # Its textbook ones, which `grad` prefers.
+    function: np.ufunc | None = None  # A faster way to its values.
+
+
+class Symbol(_LikeAnArray):
+    label = equation = ""  # From `name`.
+    stated: Stated | None = None
+    is_argument = False  # Of a function under `trace` or `grad`.
+    moment: tuple[object, int] | None = None  # The `scan` that calculated it there, and at which step.
+
+    def __init__(self, value: ArrayLike) -> None:
+        array = np.asarray(value)
+        if array.dtype.kind != "b":
+            array = array.astype(float if array.dtype.kind in "fiu" else object, copy=False)
+        super().__init__(array)
+        self.value: Array = array
+        # Expressions built on this one, so that writing the same expression twice gives the same symbol.
+        self.derived: dict[Hashable, ref[Symbol]] = {}
 
 
 class Input(Symbol):
@@ -133,56 +153,81 @@ class Constant(Symbol):
 
 
 class Applied(Symbol):
-    def __init__(self, value: Any, operation: Operation, operands: Sequence[Symbol]) -> None:
+    def __init__(self, value: ArrayLike, operation: Operation, operands: Sequence[Symbol]) -> None:
         super().__init__(value)
-        self.operation = operation
-        self.operands = operands
+        self.operation, self.operands = operation, operands
 
 
 class Rearranged(Symbol):
-    """Elements of other symbols, moved about. `positions` index the sources laid end to end."""
+    """Elements of other symbols, moved about by a function that calculates nothing."""
 
-    def __init__(self, value: Any, sources: Sequence[Symbol], positions: Positions) -> None:
-        super().__init__(value)
-        self.sources = sources
-        self.positions = positions
-        self.starts = np.cumsum([0, *(source.size for source in sources[:-1])])
+    # If it holds each element of one source once: the order of its axes in which they lie as they do there.
+    axes_in_order: Sequence[int] | None = None
+
+    def __init__(self, move: Callable[..., Any], sources: Sequence[Symbol]) -> None:
+        super().__init__(move(*(source.value for source in sources)))
+        self.move, self.sources = move, sources
+
+    @cached_property
+    def positions(self) -> Positions:
+        """Where each element comes from, in the sources laid end to end."""
+        return np.ravel(self.move(*_numbered(self.sources)))
+
+    @cached_property
+    def starts(self) -> Positions:
+        return np.cumsum([0, *(source.size for source in self.sources[:-1])])
 
 
 def as_symbol(value: Any) -> Symbol:
     return value if isinstance(value, Symbol) else Constant(value)
 
 
-def value_of(value: Any) -> Any:
-    return value.value if isinstance(value, Symbol) else value
+def value_of(value: Any) -> Array:
+    return value.value if isinstance(value, Symbol) else np.asarray(value)
 
 
-def apply(operation: Operation, *operands: Any, value: Any = None) -> Symbol:
+def apply(operation: Operation, *operands: ArrayLike, value: ArrayLike | None = None) -> Symbol:
     symbols = [as_symbol(operand) for operand in operands]
 
     def calculate() -> Symbol:
         # The branch that an IF does not take may overflow. The writer refuses what reaches a cell.
         with np.errstate(all="ignore"):
             result = operation.function(*(symbol.value for symbol in symbols)) if value is None else value
-        return Applied(result, operation, symbols)
+        return Constant(result) if _are_constant(symbols) else Applied(result, operation, symbols)
 
     return _merged(id(operation), symbols, calculate)
 
 
-def rearrange(function: Callable[..., Any], *sources: Any) -> Symbol:
-    """Apply a function that only moves elements about, by applying it to their positions."""
-    symbols = [as_symbol(source) for source in sources]
-    numbered, start = [], 0
+def _are_constant(symbols: Sequence[Symbol]) -> bool:
+    return all(isinstance(symbol, Constant) for symbol in symbols)
+
+
+def _numbered(symbols: Sequence[Symbol]) -> Iterator[Positions]:
+    start = 0
     for symbol in symbols:
-        numbered.append(np.arange(start, start + symbol.size).reshape(symbol.shape))
+        yield np.arange(start, start + symbol.size).reshape(symbol.shape)
         start += symbol.size
-    moved = np.asarray(function(*numbered))
-    positions = moved.ravel()
+
+
+def rearrange(move: Callable[..., Any], *sources: Any) -> Symbol:
+    """Apply a function that only moves elements about. A view is known by its strides, and so costs nothing."""
+    symbols = [as_symbol(source) for source in sources]
+    if _are_constant(symbols):
+        return Constant(move(*(symbol.value for symbol in symbols)))
+    blank = np.empty(symbols[0].shape, bool)
+    if len(symbols) > 1 or not np.may_share_memory(view := move(blank), blank):
+        moved = np.asarray(move(*_numbered(symbols)))
+        return _merged((moved.shape, moved.tobytes()), symbols, lambda: Rearranged(move, symbols))
+    strides = [stride * (length > 1) for stride, length in zip(view.strides, view.shape, strict=True)]
 
     def calculate() -> Symbol:
-        return Rearranged(function(*(symbol.value for symbol in symbols)), symbols, positions)
+        symbol, axes = Rearranged(move, symbols), sorted(range(view.ndim), key=lambda axis: -strides[axis])
+        if view.size == blank.size and view.transpose(axes).flags.c_contiguous:
+            symbol.axes_in_order = axes
+        return symbol
 
-    return _merged((moved.shape, positions.tobytes()), symbols, calculate)
+    offset = view.__array_interface__["data"][0] - blank.__array_interface__["data"][0]
+    return _merged((view.shape, offset, *strides), symbols, calculate)
 
 
 def _merged(kind: Hashable, operands: Sequence[Symbol], calculate: Callable[[], Symbol]) -> Symbol:
@@ -190,35 +235,37 @@ def _merged(kind: Hashable, operands: Sequence[Symbol], calculate: Callable[[], 
     owner = operands[0]
     for operand in operands:
         if isinstance(operand, Constant):
-            key.append((operand.shape, *operand.value.ravel().tolist()))
+            values = operand.value
+            key.append((values.shape, values.dtype, tuple(values.flat) if values.dtype == object else values.tobytes()))
         else:
             key.append(id(operand))
             owner = operand
-    frozen = tuple(key)
-    if frozen not in owner.derived:
-        owner.derived[frozen] = calculate()
-    return owner.derived[frozen]
-
-
-def as_factor(left: Symbol) -> Symbol:
-    """The symbol through which `left @ matrix` reads `left`.
-
-    A layout may give it cells of its own that lie the way the matrix does, and so get a SUMPRODUCT.
-    """
-    return left[..., None, :]
+    known = owner.derived.get(frozen := tuple(key))
+    if (symbol := known() if known else None) is None:
+        owner.derived[frozen] = ref(symbol := calculate())  # Weak, so that a result goes when its last reader does.
+    return symbol
 
 
 def copy_of(symbol: Symbol) -> Symbol:
     """The same values as a symbol apart, which can have cells, a label or a gradient of its own."""
-    return Rearranged(symbol.value, [symbol], np.arange(symbol.size))
+    copy = Rearranged(lambda array: array, [symbol])
+    copy.axes_in_order = range(symbol.ndim)
+    return copy
 
 
-def labelled(symbol: Symbol, label: str) -> Symbol:
-    named = copy_of(symbol)
-    named.label = label
-    return named
+def name(value: Value, label: str, equation: str = "") -> Value:
+    """Give a step cells of its own under this label, and perhaps its equation. A plain array passes through."""
+    if not isinstance(label, str) or not label.strip() or not isinstance(equation, str):
+        raise InputError(f"The label is {label!r}. Give the array first, and then some text.")
+    if not isinstance(value, Symbol):
+        return value
+    named = _merged(("name", label), [value], partial(copy_of, value))
+    named.label, named.equation = label, equation
+    return named  # type: ignore[return-value]
 
 
-def largest_position(line: Any) -> Symbol:
-    """Where the last axis is largest, counting from 1."""
-    return apply(operations.MATCH, np.max(line, axis=-1), line, 0)
+def with_slope(result: Array, operand: Array, slope: Callable[[Array], Array]) -> Array:
+    """State what a gradient at the result becomes at the operand, where the textbook's form beats the derived one."""
+    if isinstance(result, Symbol) and isinstance(operand, Symbol):
+        result.stated = Stated([operand], [lambda gradient, *_: slope(gradient)])
+    return result

@@ -3,14 +3,15 @@
 import numpy as np
 
 from cellgrad.engine.functions import quote, text
+from cellgrad.engine.gradients import gradients
 from cellgrad.engine.symbols import Input
-from cellgrad.maths.activations import ACTIVATIONS, softmax
-from cellgrad.maths.network import Layer, forward
-from cellgrad.pages.book import Book
-from cellgrad.pages.layers import layer_title, unit_names, weight_items
-from cellgrad.pages.tables import Column
-from cellgrad.sheets import theme
-from cellgrad.sheets.charts import Axis, Chart, Series
+from cellgrad.layout import theme
+from cellgrad.layout.book import Book
+from cellgrad.layout.charts import Axis, Chart, Series
+from cellgrad.layout.tables import Column
+from cellgrad.maths.activations import ACTIVATIONS, exponentials, softmax
+from cellgrad.maths.network import Layer, forward, predict
+from cellgrad.views.layers import layer_title, unit_names, weight_items
 
 
 def draw(book: Book) -> None:
@@ -23,9 +24,9 @@ def _draw_curves(book: Book) -> None:
     sentence = "An activation bends a unit's sum. Its slope decides how much of a gradient gets back through."
     columns, values, slopes = [Column("sum", sums, equation="z")], [], []
     for activation in ACTIVATIONS.values():
-        output, backward, workings = activation.function(sums)
-        if not workings:  # Those with workings mix a layer's units, and have no curve of their own.
-            slope = backward(np.broadcast_to(arriving, sums.shape))
+        if not activation.mixes_units:  # Such a one has no curve of its own.
+            output = activation.function(sums)
+            slope = gradients(output, [sums], seed=np.broadcast_to(arriving, sums.shape))[sums]
             columns += [
                 Column(activation.name, output, equation=activation.equation),
                 Column("slope", slope, theme.GRADIENT, activation.derivative),
@@ -41,13 +42,18 @@ def _draw_curves(book: Book) -> None:
     page.table(columns)
 
     layer_sums, gradient = Input([2, 1, -1]), Input([1, 0, 0])
-    output, backward, workings = softmax(layer_sums)
+    output = softmax(layer_sums)
     items = [
         Column("sums", layer_sums, equation="z"),
-        Column("exponentials", workings["exponentials"], equation="e = exp(z − max z)"),
+        Column("exponentials", exponentials(layer_sums), equation="e = exp(z − max z)"),
         Column("activations", output, theme.RESULT, f"a = {ACTIVATIONS['softmax'].equation}"),
         Column("arriving slope", gradient, equation="s"),
-        Column("slope at z", backward(gradient), theme.GRADIENT, ACTIVATIONS["softmax"].derivative),
+        Column(
+            "slope at z",
+            gradients(output, [layer_sums], seed=gradient)[layer_sums],
+            theme.GRADIENT,
+            ACTIVATIONS["softmax"].derivative,
+        ),
     ]
     page.stack("Softmax shares a whole layer out", unit_names((1, 3, 1))[1], items)
     page.new_line()
@@ -58,11 +64,11 @@ def _draw_curves(book: Book) -> None:
 def _draw_without(book: Book) -> None:
     linear, relu = ACTIVATIONS["linear"], ACTIVATIONS["relu"]
     first = Layer(Input([[1, -1, 2]]), Input([1, 0.5, -2]), linear)
-    second = Layer(Input([[1], [2], [0.25]]), Input([-1]), linear)
+    second = Layer(Input([[1.0], [2.0], [0.25]]), Input([-1]), linear)
     x, names = Input(np.arange(-2, 2.5, 0.5)[:, None]), unit_names((1, 3, 1))
-    merged = Layer(first.kernel @ second.kernel, first.bias @ second.kernel + second.bias, linear)
+    merged = Layer(first.kernel @ second.kernel, predict([second], first.weights[1]), linear)
     straight, bent = forward([first, second], x), forward([first._replace(activation=relu), second], x)
-    single = forward([merged], x).prediction
+    single = predict([merged], x)
 
     sentence = (
         "A weighted sum of weighted sums is just another weighted sum. "
@@ -73,28 +79,28 @@ def _draw_without(book: Book) -> None:
         page.stack(layer_title(number, (first, second)), names[number], weight_items(layer, names[number - 1]))
     page.step("Multiplied out into one", 5)
     page.matrix(merged.kernel, "one weight", theme.PARAMETER, "W₁·W₂")
-    page.matrix(merged.bias, "one bias", theme.PARAMETER, "b₁·W₂ + b₂")
+    page.matrix(merged.weights[1], "one bias", theme.PARAMETER, "b₁·W₂ + b₂")
     page.step("Run all three on the same inputs", 10)
     page.table(
         [
             Column("input", x, equation="x"),
-            Column("hidden sums", straight.flows[1], equation="z = x·W₁ + b₁", decimals=2, names=names[1]),
-            Column("two layers", straight.prediction, theme.RESULT, "z·W₂ + b₂", 2),
+            Column("hidden sums", straight[0].outputs, equation="z = x·W₁ + b₁", decimals=2, names=names[1]),
+            Column("two layers", straight[1].outputs, theme.RESULT, "z·W₂ + b₂", 2),
             Column("one layer", single, theme.RESULT, "x·w + b", 2),
-            Column("ReLU", bent.flows[1], equation="a = max(z, 0)", decimals=2, names=names[1]),
-            Column("with ReLU", bent.prediction, theme.RESULT, "a·W₂ + b₂", 2),
+            Column("ReLU", bent[0].outputs, equation="a = max(z, 0)", decimals=2, names=names[1]),
+            Column("with ReLU", bent[1].outputs, theme.RESULT, "a·W₂ + b₂", 2),
         ]
     )
-    gap = np.sqrt(np.sum(np.square(straight.prediction - single)))
+    gap = np.sqrt(np.sum(np.square(straight[1].outputs - single)))
     page.caption(
         text("Over all nine inputs, two layers and one layer differ by ", quote(gap, 6), "."),
         theme.CAPTION.but(bold=True),
     )
     page.step("Only the ReLU bends", 8)
     series = [
-        Series("two layers", x, straight.prediction),
+        Series("two layers", x, straight[1].outputs),
         Series("one layer", x, single, line=0, marker=7),
-        Series("with ReLU", x, bent.prediction),
+        Series("with ReLU", x, bent[1].outputs),
     ]
     page.chart(Chart("Output against input", series, Axis("x")), rows=13)
     page.try_this("change any weight. You cannot make the two-layer line curve.")

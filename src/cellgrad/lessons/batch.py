@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from cellgrad.layout.book import Book
 from cellgrad.lessons.book_line import book_fit, fit_inputs
-from cellgrad.pages.book import Book
-from cellgrad.pages.claims import Comparison
-from cellgrad.pages.line_page import draw_charts, draw_notes, line_page
-from cellgrad.pages.line_table import line_columns
-from cellgrad.pages.line_verdict import outcome
+from cellgrad.views.claims import ClaimsPanel
+from cellgrad.views.line_page import draw_charts, draw_notes, line_page
+from cellgrad.views.line_table import line_columns
+from cellgrad.views.line_verdict import outcome
 
 STEPS = (
     "Both rows of a batch use the same a and b.",
@@ -31,19 +31,14 @@ def draw(book: Book) -> None:
     )
     draw_charts(book, page, fit)
 
-    named, columns, ours = fit.run.having("line")[0][0], line_columns(fit), {}
+    columns, ours = line_columns(fit, fit.first), {}
     for batch in range(2):
         for row in range(2):
-            cells = [
-                named[column.name][batch, row].reshape(-1)[column.part or 0] for column in columns if column.per_row
-            ]
+            cells = [column.values[batch, row].reshape(-1)[column.part or 0] for column in columns if column.per_row]
             ours[f"batch.row_{2 * batch + row + 1}"] = np.stack(cells)
-        totals = [
-            (named.get(f"overall {column.name}") if column.per_row else named[column.name], column.part or 0)
-            for column in columns
-        ]
+        totals = [(column.overall if column.per_row else column.values, column.part or 0) for column in columns]
         ours[f"batch.overall_{batch + 1}"] = np.stack(
             [total[batch].reshape(-1)[part] for total, part in totals if total is not None]
         )
-    comparison = Comparison(book, page, page.bottom + 1, 2, fit_inputs(fit), columns=17)
+    comparison = ClaimsPanel(book, page, page.bottom + 1, 2, fit_inputs(fit), columns=17)
     comparison.tabled(ours, [column.header for column in columns])

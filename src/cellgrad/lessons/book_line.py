@@ -1,14 +1,14 @@
 """The book's line, y = 6 + 5x, and its way of fitting it, which several lessons share."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 
-from cellgrad.engine.symbols import Input, Symbol
+from cellgrad.engine.symbols import Array, Input
+from cellgrad.layout.page import inputs
 from cellgrad.maths.line import LineStep
 from cellgrad.maths.optimizers import OPTIMIZERS
-from cellgrad.pages.line_table import LineFit, fit_line
-from cellgrad.pages.page import inputs
+from cellgrad.views.line_table import LineFit, fit_line
 
 X = np.arange(1.0, 11.0)
 Y = 6 + 5 * X
@@ -17,12 +17,14 @@ LEARNING_RATE = NUDGE = 0.01
 HIGH_RATE = 0.05
 
 
-def caret(value: Any) -> Any:
+def caret(value: Array) -> Array:
     """Squaring as the book's sheets write it, with ^2."""
     return value**2
 
 
-def nudged_fit(x: Symbol, y: Symbol, start: Symbol, settings: dict[str, Any], batch_size: int, passes: int) -> LineFit:
+def nudged_fit(
+    x: Array, y: Array, start: Array, settings: Mapping[str, Array], batch_size: int, passes: int
+) -> LineFit:
     return fit_line(LineStep(OPTIMIZERS["sgd"], batch_size > 1, caret), x, y, start, settings, batch_size, passes)
 
 
@@ -32,5 +34,5 @@ def book_fit(batch_size: int = 1, passes: int = 2) -> LineFit:
     )
 
 
-def fit_inputs(fit: LineFit) -> list[Symbol]:
+def fit_inputs(fit: LineFit) -> list[Array]:
     return [fit.x, fit.y, fit.start, *fit.settings.values()]

@@ -1,26 +1,27 @@
 """The book's small network, which several lessons share."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from cellgrad.engine.symbols import Input, Symbol
+from cellgrad.engine.symbols import Array, Input
+from cellgrad.layout.page import inputs
 from cellgrad.maths.activations import ACTIVATIONS, BOOK_SIGMOID
 from cellgrad.maths.network import Layer
-from cellgrad.pages.layers import unit_names
-from cellgrad.pages.page import inputs
+from cellgrad.views.layers import unit_names
 
 
 class Example(NamedTuple):
     """One row of inputs, a sigmoid hidden layer, a linear output and no biases."""
 
-    inputs: Symbol
-    hidden: Symbol
-    output: Symbol
-    target: Symbol
+    inputs: Array
+    hidden: Array
+    output: Array
+    target: Array
 
     @classmethod
-    def of(cls, row: Any, hidden: Any, output: Any, target: float) -> "Example":
+    def of(cls, row: ArrayLike, hidden: ArrayLike, output: ArrayLike, target: float) -> "Example":
         return cls(Input(row), Input(hidden), Input(np.reshape(output, (-1, 1))), Input([target]))
 
     @property
@@ -32,7 +33,7 @@ class Example(NamedTuple):
         return unit_names((*self.hidden.shape, 1))
 
 
-def book_layers(hidden: Any, output: Any) -> list[Layer]:
+def book_layers(hidden: Array, output: Array) -> list[Layer]:
     return [Layer(hidden, None, BOOK_SIGMOID), Layer(output, None, ACTIVATIONS["linear"])]
 
 
@@ -40,5 +41,5 @@ def example() -> Example:
     return Example.of([1, 1], [[0.8, 0.4, 0.3], [0.2, 0.9, 0.5]], [0.3, 0.5, 0.9], 0)
 
 
-def nudge_settings() -> dict[str, Any]:
+def nudge_settings() -> dict[str, Array]:
     return inputs(learning_rate=0.05, nudge=0.01)

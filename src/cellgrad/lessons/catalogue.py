@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import NamedTuple
 
-from cellgrad.pages.book import Book
-from cellgrad.pages.page import Page
+from cellgrad.layout.book import Book
+from cellgrad.layout.page import Page
 
 BOOK = "The example is from chapter 7 of V Kishore Ayyadevara, Pro Machine Learning Algorithms (Apress, 2018)."
 TOPIC = (

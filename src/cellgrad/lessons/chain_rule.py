@@ -5,50 +5,52 @@ from collections.abc import Sequence
 import numpy as np
 
 from cellgrad.engine.functions import count_of, quote, text
-from cellgrad.engine.symbols import Input, Symbol
+from cellgrad.engine.symbols import Array, Input, value_of
+from cellgrad.layout import theme
+from cellgrad.layout.book import Book
+from cellgrad.layout.page import Page, inputs
+from cellgrad.layout.tables import Column, counter
 from cellgrad.lessons import book_network
 from cellgrad.maths.activations import ACTIVATIONS, BOOK_RELU
 from cellgrad.maths.losses import LOSSES
-from cellgrad.maths.network import Layer, backpropagate
-from cellgrad.maths.nudging import nudged_losses
-from cellgrad.pages.book import Book
-from cellgrad.pages.diagram import network_diagram
-from cellgrad.pages.layers import (
+from cellgrad.maths.network import Layer, backpropagate, forward
+from cellgrad.maths.nudging import trials
+from cellgrad.views.diagram import network_diagram
+from cellgrad.views.layers import (
     draw_backward,
     draw_forward,
     edge_names,
+    forward_columns,
     layer_name,
     layer_sizes,
-    network_columns,
+    nodes,
     unit_names,
 )
-from cellgrad.pages.page import Page, inputs
-from cellgrad.pages.tables import Column, counter
-from cellgrad.sheets import theme
 
 COLUMNS = 19
 LOSS = LOSSES["mean_squared_error"]._replace(equation="E = (p − y)²")
 
 
-def work(page: Page, layers: Sequence[Layer], row: Symbol, target: Symbol) -> list[Symbol]:
+def work(page: Page, layers: Sequence[Layer], row: Array, target: Array) -> list[Array]:
     """`row` and `target` are batches of one example."""
-    named, names = backpropagate(layers, row, target, LOSS), unit_names(layer_sizes(layers))
-    return draw_forward(page, layers, row, named, names) + draw_backward(page, layers, named, names, LOSS, target)
+    names, passes = unit_names(layer_sizes(layers)), forward(layers, row)
+    calculated = draw_forward(page, layers, passes, names)
+    return calculated + draw_backward(page, layers, *backpropagate(layers, LOSS, target, passes), names, LOSS, target)
 
 
-def _check(page: Page, layers: Sequence[Layer], row: Symbol, target: Symbol) -> Symbol:
-    named, names = backpropagate(layers, row, target, LOSS), unit_names(layer_sizes(layers))
-    settings = inputs(nudge=0.0001, tolerance=0.001)
-    trials = nudged_losses(layers, row, target, LOSS, settings["nudge"])
-    labels, exact = [], []
+def _check(page: Page, layers: Sequence[Layer], row: Array, target: Array) -> Array:
+    worked, exact = backpropagate(layers, LOSS, target, forward(layers, row))
+    settings, names, labels = inputs(nudge=0.0001, tolerance=0.001), unit_names(layer_sizes(layers)), []
     for number, layer in enumerate(layers, 1):
         labels += edge_names(names[number - 1], names[number])
-        exact.append(named[f"kernel_gradient {number}"].reshape(-1))
-        if layer.bias is not None:
-            labels += [f"b {unit}" for unit in names[number]]
-            exact.append(named[f"bias_gradient {number}"])
-    gradient, errors = np.concatenate(exact), trials.pop("losses")
-    slopes = (errors - named["losses"]) / settings["nudge"]
+        labels += [] if layer.bias is None else [f"b {unit}" for unit in names[number]]
+    weights, gradient = (
+        np.concatenate([part.reshape(-1) for layer in each for part in layer.weights]) for each in (layers, exact)
+    )
+    raised = weights + settings["nudge"]
+    tried = forward(trials(layers, [part for layer in layers for part in layer.weights], raised), row)
+    errors = LOSS.function(target, tried[-1].outputs)
+    slopes = (errors - worked.losses) / settings["nudge"]
     gaps = np.abs(slopes[:, 0] - gradient)
     marks = np.where(gaps <= settings["tolerance"] * (1 + np.abs(gradient)), theme.RIGHT_MARK, theme.WRONG_MARK)
     page.step("Check every gradient: raise its weight alone, and run forward again")
@@ -57,9 +59,9 @@ def _check(page: Page, layers: Sequence[Layer], row: Symbol, target: Symbol) -> 
     *_, ticks = page.table(
         [
             counter("edge", labels),
-            Column("weight", trials.pop("weights"), theme.PARAMETER, "w"),
-            Column("raised", trials.pop("raised"), theme.PARAMETER, "w + nudge", 4),
-            *network_columns(trials, layers, names),
+            Column("weight", weights, theme.PARAMETER, "w"),
+            Column("raised", raised, theme.PARAMETER, "w + nudge", 4),
+            *forward_columns(tried, layers, names),
             Column("error", errors, equation="E′", decimals=5),
             Column("nudged gradient", slopes, theme.GRADIENT, "(E′ − E) / nudge", 4),
             Column("exact gradient", gradient, theme.GRADIENT.but(bold=True), "from above", 4),
@@ -78,14 +80,13 @@ def _page(
     title: str,
     sentence: str,
     layers: Sequence[Layer],
-    row: Symbol,
-    target: Symbol,
+    row: Array,
+    target: Array,
     try_this: str,
 ) -> None:
     sizes = layer_sizes(layers)
     page = book.page(name, title, sentence, COLUMNS + 7 * (len(layers) - 2), column_width=8.6)
-    named = backpropagate(layers, row, target, LOSS)
-    values = [row, *(named[f"activations {number}"] for number in range(1, len(sizes)))]
+    values = nodes(forward(layers, row))
     titles = ["inputs", *(layer_name(number, len(layers)) for number in range(1, len(sizes)))]
     page.chart(network_diagram(book, page.sheet.pixels(2, 12), values, titles), 12, 8)
     page.skip_to(page.bottom)
@@ -103,8 +104,8 @@ def draw(book: Book) -> None:
         "One backward sweep gives the slope of the error for every weight at once. "
         "Nudging needs a forward pass for each.",
         example.layers,
-        Input(example.inputs.value[None]),
-        Input(example.target.value[None]),
+        Input(value_of(example.inputs)[None]),
+        Input(value_of(example.target)[None]),
         "make the nudge 0.01, the book's size. The nudged slopes drift, and the exact ones do not move.",
     )
     relu, linear = BOOK_RELU, ACTIVATIONS["linear"]

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from cellgrad.layout.book import Book
 from cellgrad.lessons.book_line import book_fit, fit_inputs
-from cellgrad.pages.book import Book
-from cellgrad.pages.claims import Comparison
-from cellgrad.pages.line_page import draw_charts, draw_notes, line_page
-from cellgrad.pages.line_verdict import outcome
+from cellgrad.views.claims import ClaimsPanel
+from cellgrad.views.line_page import draw_charts, draw_notes, line_page
+from cellgrad.views.line_verdict import outcome
 
 STEPS = (
     "Estimate y from the current a and b, and square the miss.",
@@ -27,9 +27,8 @@ def draw(book: Book) -> None:
     )
     draw_notes(book, page, STEPS, outcome(book, fit), "type 0.001 in J1, then 0.03. Which gets closer in two passes?")
     draw_charts(book, page, fit)
-    named = fit.run.having("line")[0][0]
-    first_row = np.concatenate([named["estimates"][0], named["errors"][0]])
-    Comparison(book, page, page.bottom + 1, 2, fit_inputs(fit)).listed(
+    first_row = np.concatenate([fit.first.estimates[0], fit.first.errors.squared[0]])
+    ClaimsPanel(book, page, page.bottom + 1, 2, fit_inputs(fit)).listed(
         {
             "descent.first_row": first_row,
             "descent.one_pass": fit.lines[len(fit.x) - 1],

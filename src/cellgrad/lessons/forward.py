@@ -3,46 +3,46 @@
 import numpy as np
 
 from cellgrad.engine.functions import quote, rounded, text
-from cellgrad.engine.symbols import Symbol
+from cellgrad.engine.symbols import Array
+from cellgrad.layout import theme
+from cellgrad.layout.book import Book
+from cellgrad.layout.page import Page
 from cellgrad.lessons import book_network
 from cellgrad.lessons.book_network import Example
-from cellgrad.maths.network import forward
+from cellgrad.maths.network import predict
 from cellgrad.maths.nudging import squared_error
-from cellgrad.pages.book import Book
-from cellgrad.pages.claims import Comparison
-from cellgrad.pages.diagram import network_diagram
-from cellgrad.pages.page import Page
-from cellgrad.sheets import theme
+from cellgrad.views.claims import ClaimsPanel
+from cellgrad.views.diagram import network_diagram
 
 COLUMNS = 16
 B, C, E, I, M, O, P = 2, 3, 5, 9, 13, 15, 16  # noqa: E741  (They are column letters.)
 
 
-def work(page: Page, example: Example) -> list[Symbol]:
-    named = squared_error(example.layers, example.inputs, example.target)
+def work(page: Page, example: Example) -> list[Array]:
+    tried = squared_error(example.layers, example.inputs, example.target)
     top = page.bottom + 1
     row = top + 2
     page.heading(top, B, 2, "Inputs")
     page.matrix(example.inputs, "x", upright=True, row_names=example.names[0], at=(row, C))
     page.heading(top, E, 3, "Weigh and add")
     page.matrix(example.hidden, "hidden weights W", theme.PARAMETER, "a row for each input", at=(row + 3, E))
-    page.matrix(named["sums 1"], "hidden sums", equation="z = x·W", at=(row, E))
+    page.matrix(tried.hidden.sums, "hidden sums", equation="z = x·W", at=(row, E))
     page.heading(top, I, 3, "Squash")
-    page.matrix(named["activations 1"], "activations", equation="a = 1 / (1 + exp(−z))", at=(row, I))
+    page.matrix(tried.hidden.activations, "activations", equation="a = 1 / (1 + exp(−z))", at=(row, I))
     page.heading(top, M, 5, "Output and error")
     page.matrix(example.output, "output weights w", theme.PARAMETER, "one for each unit", at=(row + 3, M))
-    page.matrix(named["output"], "output", theme.RESULT, "p = a·w", at=(row, M))
+    page.matrix(tried.output, "output", theme.RESULT, "p = a·w", at=(row, M))
     page.matrix(example.target, "target y", at=(row, O))
-    page.matrix(named["error"], "squared error", theme.RESULT, "E = (p − y)²", at=(row, P))
-    return [named[name] for name in ("sums 1", "activations 1", "output", "error")]
+    page.matrix(tried.error, "squared error", theme.RESULT, "E = (p − y)²", at=(row, P))
+    return [tried.hidden.sums, tried.hidden.activations, tried.output, tried.error]
 
 
 def draw(book: Book) -> None:
     example = book.shared(book_network.example)
     sentence = "Two inputs pass through three hidden units to one output. Change any yellow cell and the rest follows."
     page = book.page("Forward pass", "Forward pass: from inputs to an error", sentence, COLUMNS)
-    named = squared_error(example.layers, example.inputs, example.target)
-    values = [example.inputs, named["activations 1"], named["output"]]
+    tried = squared_error(example.layers, example.inputs, example.target)
+    values = [example.inputs, tried.hidden.activations, tried.output]
     page.chart(
         network_diagram(
             book,
@@ -59,7 +59,7 @@ def draw(book: Book) -> None:
     sums, activations, output, error = work(page, example)
 
     short = rounded(activations, 2)
-    by_hand = forward(example.layers[1:], short).prediction
+    by_hand = predict(example.layers[1:], short)
     page.matrix(short, "activations, rounded", equation="to two places, as on paper", decimals=2, at=(19, I))
     page.matrix(by_hand, "output, by hand", equation="rounded a·w", at=(19, P))
     said = text(
@@ -75,7 +75,7 @@ def draw(book: Book) -> None:
     )
     page.sheet.write(6, 14, said, theme.CAPTION.but(size=14), 4, 7)
 
-    Comparison(book, page, 4, 19, example).listed(
+    ClaimsPanel(book, page, 4, 19, example).listed(
         {
             "forward.sums": sums,
             "forward.sigmoids": activations,

@@ -1,15 +1,15 @@
 """The same pass at a learning rate that is too high."""
 
 from cellgrad.engine.functions import quote, text
-from cellgrad.engine.symbols import Input
+from cellgrad.engine.symbols import Input, value_of
+from cellgrad.layout import theme
+from cellgrad.layout.book import Book
+from cellgrad.layout.charts import Chart, Series, counting
+from cellgrad.layout.tables import Column, counter, draw_body, draw_header
 from cellgrad.lessons.book_line import HIGH_RATE, book_fit, nudged_fit
-from cellgrad.pages.book import Book
-from cellgrad.pages.line_page import draw_notes, line_page
-from cellgrad.pages.line_table import FIRST_COLUMN
-from cellgrad.pages.line_verdict import outcome
-from cellgrad.pages.tables import Column, counter, draw_body, draw_header
-from cellgrad.sheets import theme
-from cellgrad.sheets.charts import Chart, Series, counting
+from cellgrad.views.line_page import draw_notes, line_page
+from cellgrad.views.line_table import FIRST_COLUMN
+from cellgrad.views.line_verdict import outcome
 
 STEPS = (
     "The data, the start and the nudge are those of batch size 1.",
@@ -44,7 +44,7 @@ def draw(book: Book) -> None:
     top = page.bottom + 2
     page.heading(top, FIRST_COLUMN, 12, "The two rates side by side", numbered=False)
     first = draw_header(page.sheet, top + 2, FIRST_COLUMN, columns, 10)
-    draw_body(page.sheet, FIRST_COLUMN, columns, first + rows.symbol.value.astype(int) - 1)
+    draw_body(page.sheet, FIRST_COLUMN, columns, first + value_of(rows.symbol).astype(int) - 1)
     series = [
         Series(name, rows.symbol, column.symbol[:, 1], marker=6)
         for name, column in zip(names, columns[1:], strict=True)

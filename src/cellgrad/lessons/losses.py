@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cellgrad.engine.symbols import Input, Symbol, Traced
-from cellgrad.maths.losses import LOSSES, WORKING_EQUATIONS, Loss
-from cellgrad.pages.book import Book
-from cellgrad.pages.page import Page
-from cellgrad.pages.rules import Limits, label_rule, limited
-from cellgrad.sheets import theme
-from cellgrad.sheets.charts import Chart, Series
+from cellgrad.engine.gradients import gradients
+from cellgrad.engine.symbols import Array, Input, value_of
+from cellgrad.layout import theme
+from cellgrad.layout.book import Book
+from cellgrad.layout.charts import Chart, Series
+from cellgrad.layout.page import Page
+from cellgrad.layout.rules import Limits, label_rule, limited
+from cellgrad.maths.arrays import workings
+from cellgrad.maths.losses import LOSSES, Loss, one_hot
 
 
 class Family(NamedTuple):
@@ -61,22 +63,22 @@ def _title(loss: Loss) -> str:
     )
 
 
-def _work(book: Book, page: Page, loss: Loss, target: Symbol, prediction: Symbol) -> Traced:
+def _work(book: Book, page: Page, loss: Loss, target: Array, prediction: Array) -> Array:
     """Returns the mean loss."""
     page.step(f"{_title(loss)}:  {loss.equation}")
     if loss.name.startswith("sparse"):
-        target = Input(np.argmax(target.value, axis=1)[:, None])
+        target = Input(np.argmax(value_of(target), axis=1)[:, None])
         classes = page.matrix(target, "class y", equation="0, 1 or 2")
-        one_hot = loss.function(target, prediction).workings["one_hot"]
-        book.checks.rules.append(label_rule(classes, np.sum(one_hot) == len(one_hot), "Type 0, 1 or 2."))
-    scored, term = loss.function(target, prediction), loss.equation.removeprefix("mean ").removeprefix("Σ ")
-    for name, working in scored.workings.items():
-        equation = term if name == "terms" else WORKING_EQUATIONS.get(name, "")
-        page.matrix(working, name.replace("_", " "), equation=equation)
-    page.matrix(scored.losses, "row loss", upright=True)
-    page.matrix(np.mean(scored.losses), "mean", theme.RESULT)
-    page.matrix(scored.gradient, "gradient of each row's loss", theme.GRADIENT, loss.derivative)
-    return np.mean(scored.losses)
+        marks = one_hot(target, prediction.shape[-1])
+        book.checks.rules.append(label_rule(classes, np.sum(marks) == len(marks), "Type 0, 1 or 2."))
+    losses, term = loss.function(target, prediction), loss.equation.removeprefix("mean ").removeprefix("Σ ")
+    gradient = gradients(losses, [prediction])[prediction]
+    for label, equation, values in workings(prediction, losses, gradient, also_given=target):
+        page.matrix(values, label, equation=equation or term)
+    page.matrix(losses, "row loss", upright=True)
+    page.matrix(np.mean(losses, axis=0), "mean", theme.RESULT)
+    page.matrix(gradient, "gradient of each row's loss", theme.GRADIENT, loss.derivative)
+    return np.mean(losses, axis=0)
 
 
 def draw(book: Book) -> None:

@@ -1,80 +1,81 @@
 """Back propagation the book's way: nudge each weight and watch the error."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from cellgrad.engine.functions import quote, rounded, text
-from cellgrad.engine.runs import Named
-from cellgrad.engine.symbols import Input, Symbol
+from cellgrad.engine.symbols import Array, Input
+from cellgrad.layout import theme
+from cellgrad.layout.book import Book
+from cellgrad.layout.charts import Axis, Chart, Series
+from cellgrad.layout.page import Page
+from cellgrad.layout.tables import Column, counter
 from cellgrad.lessons import book_network
 from cellgrad.lessons.book_network import Example
-from cellgrad.maths.nudging import descend, nudge_round, squared_error
-from cellgrad.pages.book import Book
-from cellgrad.pages.claims import Comparison
-from cellgrad.pages.layers import edge_names
-from cellgrad.pages.page import Page
-from cellgrad.pages.tables import Column, counter
-from cellgrad.sheets import theme
-from cellgrad.sheets.charts import Axis, Chart, Series
+from cellgrad.maths.arrays import Settings
+from cellgrad.maths.nudging import Nudged, Tried, descend, nudge_round, squared_error
+from cellgrad.views.claims import ClaimsPanel
+from cellgrad.views.layers import edge_names
 
 COLUMNS = 15
 
 
-def _round(example: Example, settings: Named) -> tuple[Named, Named, Named]:
+def _round(example: Example, settings: Settings) -> tuple[Nudged, Nudged, Tried]:
     """The workings of the output layer and of the hidden layer, and the forward pass after both."""
-    layers, (output, hidden) = nudge_round(
-        example.layers, {**settings, "inputs": example.inputs, "target": example.target}
-    )
+    output, hidden = nudge_round(example.layers, example.inputs, example.target, settings)
+    layers = book_network.book_layers(hidden.updated, output.updated)
     return output, hidden, squared_error(layers, example.inputs, example.target)
 
 
-def _trials(page: Page, kernel: Symbol, names: list[str], worked: Named, units: list[str]) -> list[Symbol]:
-    after = worked["after"]
+def _trials(page: Page, kernel: Array, names: list[str], worked: Nudged, units: list[str]) -> list[Array]:
+    after = worked.after
     hidden_pass = [
-        Column("hidden sums", after["sums 1"], equation="z = x·W", names=units),
-        Column("activations", after["activations 1"], equation="a = 1 / (1 + exp(−z))", names=units),
+        Column("hidden sums", after.hidden.sums, equation="z = x·W", names=units),
+        Column("activations", after.hidden.activations, equation="a = 1 / (1 + exp(−z))", names=units),
     ]
     page.table(
         [
             counter("edge", names),
             Column("weight", kernel, theme.PARAMETER, "w"),
-            Column("lowered", worked["lowered"], theme.PARAMETER, "w − nudge"),
+            Column("lowered", worked.lowered, theme.PARAMETER, "w − nudge"),
             *(hidden_pass if units else []),
-            Column("output", after["output"], equation="p = a·w", decimals=4),
-            Column("error", after["error"], equation="E′ = (p − y)²", decimals=4),
-            Column("fall in error", worked["fall"], theme.GRADIENT, "E − E′", 4),
-            Column("new weight", worked["updated"], theme.PARAMETER.but(bold=True), "w − rate × fall / nudge", 4),
+            Column("output", after.output, equation="p = a·w", decimals=4),
+            Column("error", after.error, equation="E′ = (p − y)²", decimals=4),
+            Column("fall in error", worked.fall, theme.GRADIENT, "E − E′", 4),
+            Column("new weight", worked.updated, theme.PARAMETER.but(bold=True), "w − rate × fall / nudge", 4),
         ]
     )
-    return [after["error"], worked["fall"], worked["updated"]]
+    return [after.error, worked.fall, worked.updated]
 
 
-def work(page: Page, example: Example, settings: Named) -> list[Symbol]:
+def work(page: Page, example: Example, settings: Mapping[str, Array]) -> list[Array]:
     output, hidden, final = _round(example, settings)
-    names, before = example.names, output["before"]
+    names, before = example.names, output.before
     page.step("Start from the forward pass")
     page.matrix(example.inputs, "inputs x", decimals=None, upright=True)
     page.matrix(example.hidden, "hidden weights W", theme.PARAMETER)
-    page.matrix(before["activations 1"], "activations a", equation="sigmoid(x·W)")
+    page.matrix(before.hidden.activations, "activations a", equation="sigmoid(x·W)")
     page.matrix(example.output, "output weights", theme.PARAMETER)
-    page.matrix(before["output"], "output p", equation="a·w", decimals=4)
+    page.matrix(before.output, "output p", equation="a·w", decimals=4)
     page.new_line()
     page.matrix(example.target, "target y", decimals=None)
-    page.matrix(before["error"], "error E", theme.RESULT, "(p − y)²", 4)
+    page.matrix(before.error, "error E", theme.RESULT, "(p − y)²", 4)
     page.settings(settings)
 
     page.step("Lower each output weight in turn", 8)
     asked = _trials(page, example.output, edge_names(*names[1:]), output, [])
     page.step("Update them together", 6)
-    page.matrix(hidden["before"]["output"], "output p", equation="a · new weights", decimals=4)
-    page.matrix(hidden["before"]["error"], "error E", theme.RESULT, "(p − y)²", 4)
+    page.matrix(hidden.before.output, "output p", equation="a · new weights", decimals=4)
+    page.matrix(hidden.before.error, "error E", theme.RESULT, "(p − y)²", 4)
     page.step("Lower each hidden weight in turn, against the new output weights")
-    asked += [hidden["before"]["error"], *_trials(page, example.hidden, edge_names(*names[:2]), hidden, names[1])]
+    asked += [hidden.before.error, *_trials(page, example.hidden, edge_names(*names[:2]), hidden, names[1])]
     page.step("Run forward again, with every new weight")
-    page.matrix(final["sums 1"], "hidden sums", equation="x · new W")
-    page.matrix(final["activations 1"], "activations", equation="sigmoid(z)")
-    page.matrix(final["output"], "output p", equation="a · new weights", decimals=4)
-    page.matrix(final["error"], "error E", theme.RESULT, "(p − y)²", 4)
-    return [*asked, final["error"]]
+    page.matrix(final.hidden.sums, "hidden sums", equation="x · new W")
+    page.matrix(final.hidden.activations, "activations", equation="sigmoid(z)")
+    page.matrix(final.output, "output p", equation="a · new weights", decimals=4)
+    page.matrix(final.error, "error E", theme.RESULT, "(p − y)²", 4)
+    return [*asked, final.error]
 
 
 def draw(book: Book) -> None:
@@ -86,24 +87,24 @@ def draw(book: Book) -> None:
     page = book.page("Back propagation", "Back propagation by nudging", sentence, COLUMNS, column_width=9.5)
     work(page, example, settings)
     output, hidden, final = _round(example, settings)
-    errors = np.concatenate([output["before"]["error"], hidden["before"]["error"], final["error"]])
+    errors = np.concatenate([output.before.error, hidden.before.error, final.error])
     page.caption(
         text("One round takes the error from ", quote(errors[0], 2), " to ", quote(errors[2], 2), "."),
         theme.CAPTION.but(bold=True),
     )
 
-    lowered_error = output["after"]["error"][0]
+    lowered_error = output.after.error[0]
     printed_sum = descend(example.output[0], rounded(errors[0], 2) - rounded(lowered_error, 2), settings)
-    comparison = Comparison(book, page, 4, 18, [*example, *settings.values()])
+    comparison = ClaimsPanel(book, page, 4, 18, [*example, *settings.values()])
     comparison.listed(
         {
-            "nudge.lowered_weight": output["lowered"][0],
+            "nudge.lowered_weight": output.lowered[0],
             "nudge.lowered_error": lowered_error,
             "nudge.printed_sum": printed_sum,
-            "nudge.output_weights": output["updated"],
-            "nudge.falls": hidden["fall"],
-            "nudge.hidden_weights": hidden["updated"],
-            "nudge.error_after": final["error"],
+            "nudge.output_weights": output.updated,
+            "nudge.falls": hidden.fall,
+            "nudge.hidden_weights": hidden.updated,
+            "nudge.error_after": final.error,
         }
     )
     book.claims["nudge.settings"] = np.stack(list(settings.values()))

@@ -3,18 +3,18 @@
 import numpy as np
 
 from cellgrad.engine.symbols import Input
+from cellgrad.layout import theme
+from cellgrad.layout.book import Book
+from cellgrad.layout.charts import Axis, Chart, Series
+from cellgrad.layout.page import inputs
+from cellgrad.layout.tables import Column, counter
 from cellgrad.lessons import book_line
 from cellgrad.maths.line import LineStep, least_squares
 from cellgrad.maths.optimizers import OPTIMIZERS
-from cellgrad.pages.book import Book
-from cellgrad.pages.line_charts import history
-from cellgrad.pages.line_page import draw_notes, line_page
-from cellgrad.pages.line_table import fit_line
-from cellgrad.pages.line_verdict import outcome
-from cellgrad.pages.page import inputs
-from cellgrad.pages.tables import Column, counter
-from cellgrad.sheets import theme
-from cellgrad.sheets.charts import Axis, Chart, Series
+from cellgrad.views.line_charts import history
+from cellgrad.views.line_page import draw_notes, line_page
+from cellgrad.views.line_table import fit_line
+from cellgrad.views.line_verdict import outcome
 
 PASSES = 8
 # Each one's idea, and a rate at which it shows. Keras's usual 0.001 would barely move a and b in 80 steps.
@@ -62,7 +62,7 @@ def draw(book: Book) -> None:
         )
         draw_notes(book, sheet, steps, outcome(book, fit), "change the rate in J1, then look at the Compare sheet.")
 
-    totals = [np.sum(fit.run.every("errors").reshape(PASSES, -1), axis=1) for fit in fits.values()]
+    totals = [np.sum(fit.first.errors.squared.reshape(PASSES, -1), axis=1) for fit in fits.values()]
     passes = counter("pass", PASSES)
     colours = dict(zip(fits, (*theme.LINE_COLOURS, theme.MUTED) * len(fits), strict=False))
     page.step("How the error falls", 10)

@@ -4,15 +4,15 @@ import numpy as np
 
 from cellgrad.engine.functions import quote, text
 from cellgrad.engine.symbols import Input
+from cellgrad.layout import theme
+from cellgrad.layout.book import Book
+from cellgrad.layout.charts import Chart, Series, counting
+from cellgrad.layout.tables import Column, counter
 from cellgrad.lessons.book_line import book_fit, fit_inputs, nudged_fit
 from cellgrad.maths.line import least_squares
-from cellgrad.pages.book import Book
-from cellgrad.pages.claims import Comparison
-from cellgrad.pages.line_page import line_page
-from cellgrad.pages.line_verdict import lesson_verdict
-from cellgrad.pages.tables import Column, counter
-from cellgrad.sheets import theme
-from cellgrad.sheets.charts import Chart, Series, counting
+from cellgrad.views.claims import ClaimsPanel
+from cellgrad.views.line_page import line_page
+from cellgrad.views.line_verdict import lesson_verdict
 
 PASSES = 250
 SHOWN = np.array([1, 2, 5, 10, 20, 35, 50, 75, 100, 150, 200, PASSES])
@@ -52,7 +52,7 @@ def draw(book: Book) -> None:
     )
     page.caption(lesson_verdict(book, fit).words(settled), theme.CAPTION.but(bold=True))
     page.matrix(best, "best a and b", theme.RESULT, "by least squares")
-    comparison = Comparison(book, page, 4, 17, fit_inputs(fit))
+    comparison = ClaimsPanel(book, page, 4, 17, fit_inputs(fit))
     comparison.listed({"descent.ideal": best, "descent.settles": last})
     comparison.note("The book swaps the ideal a and b, and says that more passes reach them.", 2)
     page.try_this("make the nudge on batch size 1 ten times smaller. The bias shrinks with it.")

@@ -1,37 +1,42 @@
 """Over-fitting: the same small problem with no penalty, with L1 and with L2."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from cellgrad.engine.functions import quote, text
-from cellgrad.engine.runs import Named, repeat
-from cellgrad.engine.symbols import Input
+from cellgrad.engine.scanning import scan
+from cellgrad.engine.symbols import Array, Input
+from cellgrad.layout import theme
+from cellgrad.layout.book import Book
+from cellgrad.layout.charts import Axis, Chart, Series, counting
+from cellgrad.layout.page import inputs
+from cellgrad.layout.tables import Column, counter
 from cellgrad.maths.activations import ACTIVATIONS
+from cellgrad.maths.arrays import Settings
 from cellgrad.maths.losses import LOSSES
-from cellgrad.maths.network import Network
+from cellgrad.maths.network import Network, Worked
 from cellgrad.maths.optimizers import OPTIMIZERS
-from cellgrad.maths.training import Trainer
-from cellgrad.pages.book import Book
-from cellgrad.pages.page import inputs
-from cellgrad.pages.tables import Column, counter
-from cellgrad.pages.training_tables import settle
-from cellgrad.sheets import theme
-from cellgrad.sheets.charts import Axis, Chart, Series, counting
+from cellgrad.maths.training import STEP_DECIMALS, Examples, Stepped, Trainer, TrainingState
 
 ROWS, FEATURES, UPDATES, SEED = 10, 8, 100, 3  # The seed is one whose rows show the effect clearly.
-TRAINER = Trainer(
-    Network((FEATURES, 1), (ACTIVATIONS["linear"],)), LOSSES["mean_squared_error"], OPTIMIZERS["sgd"], settle
-)
+NETWORK = Network((FEATURES, 1), (ACTIVATIONS["linear"],))
 
 
-def one_update(state: Named, settings: Named) -> Named:
-    named = TRAINER.step(state, {name: settings[name] for name in ("inputs", "targets")}, settings)
-    held = TRAINER.evaluate(state["weights"], settings["held_inputs"], settings["held_targets"])
-    return {
-        **named,
-        "held predictions": held["activations 1"],
-        "held losses": held["losses"],
-        "held loss": np.mean(held["losses"]),
-    }
+class Run(NamedTuple):
+    trained: Stepped
+    held_out: Worked
+    held_out_loss: Array
+
+
+def _run(settings: Settings, start: Array, training: Examples, held_out: Examples) -> Run:
+    trainer = Trainer(NETWORK, LOSSES["mean_squared_error"], OPTIMIZERS["sgd"], {**settings, "decimals": STEP_DECIMALS})
+
+    def one_update(state: TrainingState, _: Array) -> tuple[TrainingState, Run]:
+        (following, stepped), held = trainer.step(state, training), trainer.evaluate(state.weights, held_out)
+        return following, Run(stepped, held, np.mean(held.losses, axis=0))
+
+    return scan(one_update, trainer.start(start), np.arange(UPDATES))[1]
 
 
 def _made_up_rows(random: np.random.Generator) -> tuple[Input, Input]:
@@ -43,18 +48,14 @@ def draw(book: Book) -> None:
     random = np.random.default_rng(SEED)
     (x, y), (held_x, held_y) = _made_up_rows(random), _made_up_rows(random)
     settings, start = inputs(learning_rate=0.15, l1=0.3, l2=0.2), Input(np.zeros(FEATURES + 1))
-    shared = {
-        "inputs": x,
-        "targets": y,
-        "held_inputs": held_x,
-        "held_targets": held_y,
-        "learning_rate": settings["learning_rate"],
-    }
     penalties = {"No penalty": {}, "L1": {"l1": settings["l1"]}, "L2": {"l2": settings["l2"]}}
     runs = {
-        name: repeat(one_update, {"weights": start}, {**shared, **penalty}, UPDATES)
+        name: _run(
+            {"learning_rate": settings["learning_rate"], **penalty}, start, Examples(x, y), Examples(held_x, held_y)
+        )
         for name, penalty in penalties.items()
     }
+    curves = {name: (run.trained.figures.loss, run.held_out_loss) for name, run in runs.items()}
     features = [f"x{number}" for number in range(1, FEATURES + 1)]
     names, updates = [*features, "bias"], counter("update", UPDATES)
 
@@ -66,16 +67,16 @@ def draw(book: Book) -> None:
     page.step("Add a penalty to the loss: λ Σ|w| for L1, or λ Σw² for L2")
     page.settings(settings)
     page.matrix(start, "starting weights, and bias", theme.PARAMETER)
-    for key, title in (("loss", "Error on the training rows"), ("held loss", "Error on rows it never saw")):
+    for place, title in enumerate(("Error on the training rows", "Error on rows it never saw")):
         page.step(title, 10)
-        series = [Series(name, updates.symbol, run[key]) for name, run in runs.items()]
+        series = [Series(name, updates.symbol, pair[place]) for name, pair in curves.items()]
         page.chart(
-            Chart("", series, counting("update", UPDATES), Axis("mean squared error", 0, 2 if key == "loss" else None)),
+            Chart("", series, counting("update", UPDATES), Axis("mean squared error", 0, None if place else 2)),
             rows=10,
         )
     page.step("Compare where they end")
     page.matrix(
-        np.stack([run["weights"][-1] for run in runs.values()]),
+        np.stack([run.trained.weights[-1] for run in runs.values()]),
         "weights",
         theme.PARAMETER,
         "L1 pins weights near 0; L2 shrinks them all",
@@ -83,7 +84,7 @@ def draw(book: Book) -> None:
         row_names=list(runs),
         column_names=names,
     )
-    errors = np.stack([np.stack([run["loss"][-1], run["held loss"][-1]]) for run in runs.values()])
+    errors = np.stack([np.stack([curve[-1] for curve in pair]) for pair in curves.values()])
     page.matrix(
         errors,
         "last errors",
@@ -125,25 +126,22 @@ def draw(book: Book) -> None:
     for (name, run), term in zip(runs.items(), ("", " + λ sign(w)", " + 2 λ w"), strict=True):
         columns = [
             counter("update", UPDATES),
-            Column("training error", run["loss"], theme.RESULT, "mean (p − y)²"),
-            Column("held-out error", run["held loss"], theme.RESULT, "mean (p − y)²"),
+            Column("training error", run.trained.figures.loss, theme.RESULT, "mean (p − y)²"),
+            Column("held-out error", run.held_out_loss, theme.RESULT, "mean (p − y)²"),
             Column(
                 "new weights",
-                run["weights"],
+                run.trained.weights,
                 theme.PARAMETER,
                 "w − g × rate, the step rounded to 10 decimals",
                 names=names,
             ),
-            Column("gradient", run["gradient"], theme.GRADIENT, f"g = mean of x × δ{term}", names=names),
-            Column("δ", run["deltas 1"], theme.GRADIENT, "2(p − y)", names=row_names),
+            Column("gradient", run.trained.gradient, theme.GRADIENT, f"g = mean of x × δ{term}", names=names),
+            Column("δ", run.trained.worked.slopes[0].sums, theme.GRADIENT, "2(p − y)", names=row_names),
         ]
-        for kind, predictions, losses in (
-            ("training", "activations 1", "losses"),
-            ("held-out", "held predictions", "held losses"),
-        ):
+        for kind, worked in (("training", run.trained.worked), ("held-out", run.held_out)):
             columns += [
-                Column(f"{kind} predictions", run[predictions], equation="p = x·w + b", names=row_names),
-                Column(f"{kind} squared errors", run[losses], equation="(p − y)²", names=row_names),
+                Column(f"{kind} predictions", worked.passes[0].outputs, equation="p = x·w + b", names=row_names),
+                Column(f"{kind} squared errors", worked.losses, equation="(p − y)²", names=row_names),
             ]
         book.long_table(
             name,

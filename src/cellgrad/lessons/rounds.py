@@ -1,36 +1,33 @@
 """The round of nudging, repeated until the error is near zero."""
 
+import numpy as np
+
 from cellgrad.engine.functions import quote, text
-from cellgrad.engine.runs import Named, repeat
+from cellgrad.engine.scanning import scan
+from cellgrad.engine.symbols import Array
+from cellgrad.layout import theme
+from cellgrad.layout.book import Book
+from cellgrad.layout.charts import Axis, Chart, Series, counting
+from cellgrad.layout.tables import Column, counter
 from cellgrad.lessons import book_network
-from cellgrad.maths.nudging import nudge_round
-from cellgrad.pages.book import Book
-from cellgrad.pages.layers import edge_names
-from cellgrad.pages.tables import Column, counter
-from cellgrad.sheets import theme
-from cellgrad.sheets.charts import Axis, Chart, Series, counting
+from cellgrad.maths.nudging import Nudged, nudge_round
+from cellgrad.views.layers import edge_names
 
 ROUNDS = 20
 
 
-def one_round(state: Named, settings: Named) -> Named:
-    _, workings = nudge_round(book_network.book_layers(state["hidden"], state["output"]), settings)
-    named: Named = {}
-    for layer, worked in zip(("output", "hidden"), workings, strict=True):
-        named |= {
-            f"{layer} {when} {name}": value for when in ("before", "after") for name, value in worked[when].items()
-        }
-        named |= {f"{layer} fall": worked["fall"], layer: worked["updated"]}
-    return named
-
-
 def draw(book: Book) -> None:
     example, settings = book.shared(book_network.example), book.shared(book_network.nudge_settings)
-    start = {"hidden": example.hidden, "output": example.output}
-    run = repeat(one_round, start, {**settings, "inputs": example.inputs, "target": example.target}, ROUNDS)
+
+    def one_round(kernels: tuple[Array, ...], _: Array) -> tuple[tuple[Array, ...], tuple[Nudged, Nudged]]:
+        output, hidden = nudge_round(book_network.book_layers(*kernels), example.inputs, example.target, settings)
+        return (hidden.updated, output.updated), (output, hidden)
+
+    start: tuple[Array, ...] = (example.hidden, example.output)
+    output, hidden = scan(one_round, start, np.arange(ROUNDS))[1]
     units = example.names[1]
     hidden_edges, output_edges = edge_names(*example.names[:2]), edge_names(*example.names[1:])
-    errors, rounds = run["output before error"], counter("round", ROUNDS)
+    errors, rounds = output.before.error, counter("round", ROUNDS)
 
     sentence = "Each row is one round of the sheet before, starting from the weights that the row above left."
     page = book.page("Repeat", "Repeat until the error is near zero", sentence, 20)
@@ -41,14 +38,14 @@ def draw(book: Book) -> None:
             Column("error", errors.reshape(-1), theme.RESULT, "before", 4),
             Column(
                 "new hidden weights",
-                run["hidden"].reshape(ROUNDS, -1),
+                hidden.updated.reshape(ROUNDS, -1),
                 theme.PARAMETER,
                 "W − rate × fall / nudge",
                 names=hidden_edges,
             ),
             Column(
                 "new output weights",
-                run["output"].reshape(ROUNDS, -1),
+                output.updated.reshape(ROUNDS, -1),
                 theme.PARAMETER,
                 "w − rate × fall / nudge",
                 names=output_edges,
@@ -72,20 +69,20 @@ def draw(book: Book) -> None:
 
     columns = [
         counter("round", ROUNDS),
-        Column("hidden sums", run["output before sums 1"], equation="z = x·W", names=units),
-        Column("activations", run["output before activations 1"], equation="a = 1 / (1 + exp(−z))", names=units),
+        Column("hidden sums", output.before.hidden.sums, equation="z = x·W", names=units),
+        Column("activations", output.before.hidden.activations, equation="a = 1 / (1 + exp(−z))", names=units),
     ]
-    for layer, edges in (("output", output_edges), ("hidden", hidden_edges)):
+    for layer, nudged, edges in (("output", output, output_edges), ("hidden", hidden, hidden_edges)):
         columns += [
-            Column("output", run[f"{layer} before output"], equation="p = a·w", decimals=4),
-            Column("error", run[f"{layer} before error"], theme.RESULT, "E = (p − y)²", 4),
+            Column("output", nudged.before.output, equation="p = a·w", decimals=4),
+            Column("error", nudged.before.error, theme.RESULT, "E = (p − y)²", 4),
         ]
-        if layer == "hidden":
+        if nudged is hidden:
             trials = [f"{unit} with {edge}" for edge in edges for unit in units]
             columns.append(
                 Column(
                     "activations, with each hidden weight lowered",
-                    run["hidden after activations 1"],
+                    hidden.after.hidden.activations,
                     equation="sigmoid(x·W)",
                     names=trials,
                 )
@@ -93,13 +90,13 @@ def draw(book: Book) -> None:
         columns += [
             Column(
                 f"error, each {layer} weight lowered",
-                run[f"{layer} after error"],
+                nudged.after.error,
                 equation="E′ = (a·w − y)²",
                 decimals=4,
                 names=edges,
             ),
-            Column("fall in error", run[f"{layer} fall"], theme.GRADIENT, "E − E′", 5, edges),
-            Column(f"new {layer} weights", run[layer], theme.PARAMETER, "w − rate × fall / nudge", 4, edges),
+            Column("fall in error", nudged.fall, theme.GRADIENT, "E − E′", 5, edges),
+            Column(f"new {layer} weights", nudged.updated, theme.PARAMETER, "w − rate × fall / nudge", 4, edges),
         ]
     book.long_table(
         "Repeat, worked",

@@ -4,11 +4,11 @@ import numpy as np
 
 from cellgrad.engine.functions import quote, text
 from cellgrad.engine.symbols import Input
+from cellgrad.layout import theme
+from cellgrad.layout.book import Book
+from cellgrad.layout.charts import Axis, Chart, Series
+from cellgrad.layout.tables import Column
 from cellgrad.maths.activations import BOOK_SIGMOID
-from cellgrad.pages.book import Book
-from cellgrad.pages.tables import Column
-from cellgrad.sheets import theme
-from cellgrad.sheets.charts import Axis, Chart, Series
 
 
 def draw(book: Book) -> None:
@@ -25,7 +25,7 @@ def draw(book: Book) -> None:
     columns, series, spreads = [Column("weight", weights, theme.PARAMETER, "w")], [], []
     for name, value in (("as it is", raw), ("scaled", raw / divisor)):
         sums = value * weights
-        outputs = BOOK_SIGMOID.function(sums).output
+        outputs = BOOK_SIGMOID.function(sums)
         columns += [
             Column(f"sum, {name}", sums, equation="z = x·w", decimals=2),
             Column(f"sigmoid, {name}", outputs, theme.RESULT, "1 / (1 + exp(−z))", 4),

@@ -1,78 +1,77 @@
 """Softmax and cross-entropy on two outputs, then gradient descent on that loss."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from cellgrad.engine.functions import quote, text
-from cellgrad.engine.runs import Named, repeat
-from cellgrad.engine.symbols import Input, Symbol, Traced
+from cellgrad.engine.scanning import scan
+from cellgrad.engine.symbols import Array, Input
+from cellgrad.layout import theme
+from cellgrad.layout.book import Book
+from cellgrad.layout.charts import Axis, Chart, Series, counting
+from cellgrad.layout.page import Page, inputs
+from cellgrad.layout.tables import Column, counter
 from cellgrad.lessons import book_network
-from cellgrad.maths.activations import ACTIVATIONS, softmax
-from cellgrad.maths.losses import LOSSES, cross_entropy
-from cellgrad.maths.network import Layer, backpropagate, forward
+from cellgrad.maths.activations import ACTIVATIONS, exponentials, softmax
+from cellgrad.maths.losses import LOSSES, cross_entropy, logarithms
+from cellgrad.maths.network import Layer, Worked, backpropagate, forward
 from cellgrad.maths.optimizers import sgd
-from cellgrad.pages.book import Book
-from cellgrad.pages.claims import Comparison
-from cellgrad.pages.layers import edge_names, network_columns, unit_names
-from cellgrad.pages.page import Page, inputs
-from cellgrad.pages.tables import Column, counter
-from cellgrad.sheets import theme
-from cellgrad.sheets.charts import Axis, Chart, Series, counting
+from cellgrad.views.claims import ClaimsPanel
+from cellgrad.views.layers import edge_names, unit_names, worked_columns
 
 COLUMNS = 15
 ROUNDS = 20
 LOSS = LOSSES["categorical_crossentropy"]
 
 
-def _sums(activations: Symbol, kernels: list[Symbol]) -> Any:
-    return forward([Layer(np.concatenate(kernels, axis=1), None, ACTIVATIONS["linear"])], activations).prediction
+def _sums(activations: Array, kernels: list[Array]) -> Array:
+    return activations @ np.concatenate(kernels, axis=1)
 
 
-def work(page: Page, activations: Symbol, kernels: dict[str, Symbol], target: Symbol) -> list[Symbol]:
+def work(page: Page, activations: Array, kernels: dict[str, Array], target: Array) -> list[Array]:
     """`kernels` holds, under its label, the column of weights into each output."""
     sums = _sums(activations, list(kernels.values()))
-    probabilities, _, workings = softmax(sums, guarded=False)
-    scored = cross_entropy(target, probabilities)
+    raised, probabilities = exponentials(sums, guarded=False), softmax(sums, guarded=False)
+    loss = cross_entropy(target, probabilities)
     page.step("One output for each class")
     page.matrix(activations, "hidden activations a")
     for label, kernel in kernels.items():
         page.matrix(kernel, label, theme.PARAMETER)
     page.matrix(sums, "outputs", equation="z = a·W")
     page.step("Softmax step 1: exponentiate", 7)
-    page.matrix(workings["exponentials"], "exponentials", equation="e = exp(z), always above 0")
+    page.matrix(raised, "exponentials", equation="e = exp(z), always above 0")
     page.step("Softmax step 2: share out", 7)
     page.matrix(probabilities, "probabilities", theme.RESULT, "p = e / Σe, adding up to 1")
     page.step("Cross-entropy: how surprised is it by the right class?")
     page.matrix(target, "one-hot target y", equation="1 for the right class")
-    page.matrix(scored.workings["logarithms"], "logarithms", equation="ln p, kept finite")
-    page.matrix(scored.losses, "cross-entropy", theme.RESULT, "−Σ y ln p")
-    return [sums, workings["exponentials"], probabilities, scored.workings["logarithms"], scored.losses]
+    page.matrix(logarithms(probabilities), "logarithms", equation="ln p, kept finite")
+    page.matrix(loss, "cross-entropy", theme.RESULT, "−Σ y ln p")
+    return [sums, raised, probabilities, logarithms(probabilities), loss]
 
 
-def _layers(hidden: Any, output: Any) -> list[Layer]:
+def _layers(hidden: Array, output: Array) -> list[Layer]:
     first, last = book_network.book_layers(hidden, output)
     return [first, last._replace(activation=ACTIVATIONS["softmax"])]
 
 
-def one_round(state: Named, settings: Named) -> Named:
-    named = backpropagate(_layers(state["hidden"], state["output"]), settings["inputs"], settings["targets"], LOSS)
-    for number, layer in enumerate(state, 1):
-        named[layer] = state[layer] - sgd(named[f"kernel_gradient {number}"], {}, settings)["step"]
-    return named
+class Round(NamedTuple):
+    worked: Worked
+    gradients: tuple[Array, ...]
+    kernels: tuple[Array, ...]
 
 
 def draw(book: Book) -> None:
     example = book.shared(book_network.example)
     second, target = Input([[0.1], [0.4], [0.3]]), Input([1, 0])
-    activations = forward(example.layers, example.inputs).named["activations 1"]
+    activations = forward(example.layers, example.inputs)[0].activations
     sentence = (
         "The same hidden layer now feeds two outputs. "
         "Softmax turns them into probabilities, and cross-entropy scores those."
     )
     page = book.page("Softmax", "Softmax and cross-entropy", sentence, COLUMNS)
     kernels = {"weights to output 1": example.output, "to output 2 (inferred)": second}
-    sums, exponentials, probabilities, _, loss = work(page, activations, kernels, target)
+    sums, raised, probabilities, _, loss = work(page, activations, kernels, target)
     page.caption(
         text(
             "The first class gets probability ",
@@ -84,16 +83,15 @@ def draw(book: Book) -> None:
         theme.CAPTION.but(bold=True),
     )
     page.step("The same, safe for large outputs", numbered=False)
-    stable = softmax(sums)
-    page.matrix(stable.workings["exponentials"], "exponentials", equation="e = exp(z − max z), at most 1")
-    page.matrix(stable.output, "probabilities", theme.RESULT, "p = e / Σe, as above")
+    page.matrix(exponentials(sums), "exponentials", equation="e = exp(z − max z), at most 1")
+    page.matrix(softmax(sums), "probabilities", theme.RESULT, "p = e / Σe, as above")
 
-    comparison = Comparison(book, page, 4, 18, [*example[:3], second])
+    comparison = ClaimsPanel(book, page, 4, 18, [*example[:3], second])
     comparison.listed(
         {
             "softmax.output": sums[0],
-            "softmax.first_exponential": exponentials[0],
-            "softmax.second_exponential": exponentials[1],
+            "softmax.first_exponential": raised[0],
+            "softmax.second_exponential": raised[1],
             "softmax.probability": probabilities[0],
         }
     )
@@ -107,13 +105,21 @@ def draw(book: Book) -> None:
     _draw_descent(book, example, np.concatenate([example.output, second], axis=1), target)
 
 
-def _draw_descent(book: Book, example: book_network.Example, output: Traced, target: Symbol) -> None:
+def _draw_descent(book: Book, example: book_network.Example, output: Array, target: Array) -> None:
     settings = inputs(learning_rate=0.5)
-    start = {"hidden": example.hidden, "output": output}
-    run = repeat(one_round, start, {**settings, "inputs": example.inputs[None], "targets": target[None]}, ROUNDS)
+    start: tuple[Array, ...] = (example.hidden, output)
+
+    def one_round(kernels: tuple[Array, ...], _: Array) -> tuple[tuple[Array, ...], Round]:
+        layers = _layers(*kernels)
+        worked, slopes = backpropagate(layers, LOSS, target[None], forward(layers, example.inputs[None]))
+        gradients = tuple(slope.kernel for slope in slopes)
+        moved = tuple(kernel - sgd(slope, {}, settings)[0] for kernel, slope in zip(kernels, gradients, strict=True))
+        return moved, Round(worked._replace(correct=None), gradients, moved)
+
+    _, run = scan(one_round, start, np.arange(ROUNDS))
     names = unit_names((2, 3, 2))
     edges = {"hidden": edge_names(*names[:2]), "output": edge_names(*names[1:])}
-    rounds, losses = counter("round", ROUNDS), run["losses"].reshape(-1)
+    rounds, losses = counter("round", ROUNDS), run.worked.losses.reshape(-1)
 
     sentence = (
         "Each round moves every weight down the slope of the cross-entropy. "
@@ -127,14 +133,14 @@ def _draw_descent(book: Book, example: book_network.Example, output: Traced, tar
             rounds,
             Column(
                 "probabilities",
-                run["activations 2"].reshape(ROUNDS, -1),
+                run.worked.passes[-1].outputs.reshape(ROUNDS, -1),
                 equation="before",
                 names=["class 0", "class 1"],
             ),
             Column("loss", losses, theme.RESULT, "−Σ y ln p", 4),
             Column(
                 "new output weights",
-                run["output"].reshape(ROUNDS, -1),
+                run.kernels[-1].reshape(ROUNDS, -1),
                 theme.PARAMETER,
                 "w − gradient × rate",
                 names=edges["output"],
@@ -154,12 +160,11 @@ def _draw_descent(book: Book, example: book_network.Example, output: Traced, tar
     page.caption(text("The loss goes from ", quote(losses[0], 3), " to ", quote(losses[-1], 3), "."))
     page.try_this("set the rate to 5. The loss falls faster, but can it ever reach 0?")
 
-    passes = {name: symbol for name, symbol in run.items() if name not in start}
-    columns = [counter("round", ROUNDS), *network_columns(passes, _layers(**start), names, LOSS)]
-    for number, layer in enumerate(start, 1):
+    columns = [counter("round", ROUNDS), *worked_columns(run.worked, _layers(*start), names, LOSS)]
+    for layer, gradient, kernel in zip(edges, run.gradients, run.kernels, strict=True):
         columns += [
-            Column(f"{layer} gradient", run[f"kernel_gradient {number}"], theme.GRADIENT, "input × δ", 4, edges[layer]),
-            Column(f"new {layer} weights", run[layer], theme.PARAMETER, "w − gradient × rate", 4, edges[layer]),
+            Column(f"{layer} gradient", gradient, theme.GRADIENT, "input × δ", 4, edges[layer]),
+            Column(f"new {layer} weights", kernel, theme.PARAMETER, "w − gradient × rate", 4, edges[layer]),
         ]
     book.long_table(
         "Softmax descent, worked",

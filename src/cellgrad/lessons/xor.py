@@ -3,22 +3,23 @@
 import numpy as np
 
 from cellgrad.engine.functions import quote, text
-from cellgrad.engine.runs import batched, run
-from cellgrad.engine.symbols import Input, Symbol, Traced
+from cellgrad.engine.scanning import Part, Steps, scan
+from cellgrad.engine.symbols import Array, Input
+from cellgrad.engine.trees import mapped
+from cellgrad.layout import theme
+from cellgrad.layout.book import Book
+from cellgrad.layout.charts import Axis, Chart, Series, counting
+from cellgrad.layout.page import inputs
+from cellgrad.layout.tables import Column
 from cellgrad.maths.activations import ACTIVATIONS
 from cellgrad.maths.losses import LOSSES
-from cellgrad.maths.network import Layer, Network, forward
+from cellgrad.maths.network import Layer, Network, forward, predict
 from cellgrad.maths.optimizers import OPTIMIZERS
-from cellgrad.maths.training import Trainer
-from cellgrad.pages.book import Book
-from cellgrad.pages.claims import Comparison
-from cellgrad.pages.diagram import network_diagram
-from cellgrad.pages.layers import draw_forward, layer_title, network_columns, unit_names, weight_items
-from cellgrad.pages.page import inputs
-from cellgrad.pages.tables import Column
-from cellgrad.pages.training_tables import draw_training_tables, settle, starting_state, starting_weights
-from cellgrad.sheets import theme
-from cellgrad.sheets.charts import Axis, Chart, Series, counting
+from cellgrad.maths.training import STEP_DECIMALS, Examples, Trainer
+from cellgrad.views.claims import ClaimsPanel
+from cellgrad.views.diagram import network_diagram
+from cellgrad.views.layers import draw_forward, forward_columns, layer_title, nodes, unit_names, weight_items
+from cellgrad.views.training_tables import draw_training_tables, starting_state, starting_weights
 
 UPDATES = 80
 GRID = 11
@@ -32,12 +33,12 @@ def draw(book: Book) -> None:
     _draw_learned(book, table, targets)
 
 
-def _draw_by_hand(book: Book, table: Symbol, targets: Symbol) -> None:
+def _draw_by_hand(book: Book, table: Array, targets: Array) -> None:
     layers = [
         Layer(Input([[1, 1], [1, 1]]), Input([0, -1]), ACTIVATIONS["relu"]),
         Layer(Input([[1], [-2]]), Input([0]), ACTIVATIONS["linear"]),
     ]
-    passed, names = forward(layers, table), unit_names((2, 2, 1))
+    passes, names = forward(layers, table), unit_names((2, 2, 1))
     sentence = (
         "The first hidden unit counts the inputs that are on. "
         "The second wakes only when both are, and cancels the first."
@@ -47,7 +48,7 @@ def _draw_by_hand(book: Book, table: Symbol, targets: Symbol) -> None:
     page.matrix(table, "inputs x", column_names=names[0])
     page.matrix(targets, "target y", column_names=names[-1])
     page.step("The last row, through the network", 9, numbered=False)
-    values = [flow[-1] for flow in passed.flows]
+    values = [flow[-1] for flow in nodes(passes)]
     page.chart(
         network_diagram(
             book,
@@ -59,24 +60,24 @@ def _draw_by_hand(book: Book, table: Symbol, targets: Symbol) -> None:
         ),
         rows=6,
     )
-    draw_forward(page, layers, table, passed.named, names)
-    weights: list[Traced] = [part for layer in layers for part in layer[:2]]
-    Comparison(book, page, 4, 19, [table, *weights], "blog").listed({"xor.outputs": passed.prediction})
+    draw_forward(page, layers, passes, names)
+    weights = [part for layer in layers for part in layer.weights]
+    ClaimsPanel(book, page, 4, 19, [table, *weights], "blog").listed({"xor.outputs": passes[-1].outputs})
     book.claims["xor.table"] = np.concatenate([table, targets], axis=1)
     book.claims["xor.weights"] = np.concatenate([part.reshape(-1) for part in weights])
     page.try_this("change the output weight −2 to −1. Which logic gate do you have now?")
 
 
-def _draw_learned(book: Book, table: Symbol, targets: Symbol) -> None:
+def _draw_learned(book: Book, table: Array, targets: Array) -> None:
     network = Network((2, 4, 1), (ACTIVATIONS["tanh"], ACTIVATIONS["sigmoid"]))
-    trainer = Trainer(network, LOSSES["binary_crossentropy"], OPTIMIZERS["sgd"].with_momentum(0.8), settle)
     settings, names = inputs(learning_rate=0.5, momentum=0.8), unit_names(network.sizes)
-    first_layers, weights = starting_weights(network, np.random.default_rng(SEED), decimals=1)
-    start = starting_state(trainer, weights, settings)
-    order = np.broadcast_to(np.arange(4), (UPDATES, 4))
-    ((phase, _),) = batched(trainer.step, {"inputs": (table, order), "targets": (targets, order)}, 4)
-    trained = run(start, [(phase, UPDATES)], settings)
-    layers = network.layers(trained.every("weights")[-1])
+    optimizer = OPTIMIZERS["sgd"].with_momentum(0.8)
+    trainer = Trainer(network, LOSSES["binary_crossentropy"], optimizer, {**settings, "decimals": STEP_DECIMALS})
+    first_layers = starting_weights(network, np.random.default_rng(SEED), decimals=1)
+    start = starting_state(trainer, first_layers)
+    batches = mapped(lambda part: np.broadcast_to(part, (UPDATES, *part.shape)), Examples(table, targets))
+    end, trained = scan(trainer.step, start, batches)
+    layers = network.layers(end.weights)
 
     sentence = (
         f"Four tanh units start from random weights and learn all four rows in {UPDATES} updates, "
@@ -88,16 +89,15 @@ def _draw_learned(book: Book, table: Symbol, targets: Symbol) -> None:
     page.step("Choose the pace", 6)
     page.settings(settings)
     page.step("Train", 10)
-    losses = trained.every("loss")
+    losses = trained.figures.loss
     series = Series("loss", Input(np.arange(1, UPDATES + 1)), losses, theme.GREEN)
     page.chart(Chart("Cross-entropy", [series], counting("update", UPDATES), Axis(low=0)), rows=9)
     page.new_line()
-    outputs = forward(layers, table)
     page.table(
         [
             Column("inputs", table, decimals=None, names=names[0]),
             Column("target", targets, decimals=None),
-            Column("output", outputs.prediction, theme.RESULT),
+            Column("output", predict(layers, table), theme.RESULT),
         ]
     )
     page.step("Its output over the whole square", 12)
@@ -114,7 +114,7 @@ def _draw_learned(book: Book, table: Symbol, targets: Symbol) -> None:
     page.sheet.write(top + GRID + 2, left + GRID, "x1 →", theme.LABEL.but(horizontal="center", vertical="top"))
     down, across = np.indices((GRID, GRID))
     block = page.sheet.put(
-        grid.prediction.reshape(GRID, GRID),
+        grid[-1].outputs.reshape(GRID, GRID),
         top + 1 + down,
         left + 1 + across,
         theme.RESULT.but(number_format="0.00", bold=False),
@@ -130,8 +130,8 @@ def _draw_learned(book: Book, table: Symbol, targets: Symbol) -> None:
     )
     page.try_this("set the momentum to 0, or every hidden weight to 0.5. Does it still get there?")
 
-    draw_training_tables(book, trainer, trained, start, names, False, {})
-    columns = network_columns({"inputs": points, **grid.named}, layers, names)
+    draw_training_tables(book, trainer, Steps([Part(trained, np.arange(UPDATES))]), start, names)
+    columns = [Column("inputs", points, equation="x", names=names[0]), *forward_columns(grid, layers, names)]
     book.long_table(
         "Grid",
         "The trained network at each point of the square",

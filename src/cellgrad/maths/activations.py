@@ -1,59 +1,52 @@
-"""Activation functions, each with its derivative beside it."""
+"""Activation functions. Each states its slope as a textbook does, in terms of its own output."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from cellgrad.maths.arrays import NOISE, Array
-
-
-class Activated(NamedTuple):
-    output: Array
-    backward: Callable[[Array], Array]  # From the gradient at the output to the gradient at the sums.
-    workings: Mapping[str, Array] = {}  # Intermediates that need cells of their own.
+from cellgrad.engine.symbols import Array, name, with_slope
+from cellgrad.maths.arrays import NOISE
 
 
 class Activation(NamedTuple):
     name: str
-    function: Callable[[Array], Activated]
+    function: Callable[[Array], Array]
     equation: str
     derivative: str  # What a slope s at its output a becomes at the sums.
+    mixes_units: bool = False
 
 
-def linear(sums: Array) -> Activated:
-    return Activated(sums, lambda gradient: gradient)
+def linear(sums: Array) -> Array:
+    return sums
 
 
-def sigmoid(sums: Array, guarded: bool = True) -> Activated:
+def sigmoid(sums: Array, guarded: bool = True) -> Array:
     # EXP(710) is an error in a spreadsheet, and the sigmoid is 0 long before that.
     output = 1 / (1 + np.exp(np.minimum(-sums, 700) if guarded else -sums))
-    return Activated(output, lambda gradient: gradient * output * (1 - output))
+    return with_slope(output, sums, lambda slope: slope * output * (1 - output))
 
 
-def tanh(sums: Array) -> Activated:
-    output = np.tanh(sums)
-    return Activated(output, lambda gradient: gradient * (1 - output * output))
+def relu(sums: Array, guarded: bool = True) -> Array:
+    return with_slope(np.maximum(sums, 0), sums, lambda slope: slope * (sums > (NOISE if guarded else 0)))
 
 
-def relu(sums: Array, guarded: bool = True) -> Activated:
-    return Activated(np.maximum(sums, 0), lambda gradient: gradient * (sums > (NOISE if guarded else 0)))
-
-
-def softplus(sums: Array) -> Activated:
+def softplus(sums: Array) -> Array:
     output = np.maximum(sums, 0) + np.log(1 + np.exp(-np.abs(sums)))
-    return Activated(output, lambda gradient: gradient * sigmoid(sums).output)
+    return with_slope(output, sums, lambda slope: slope * sigmoid(sums))
 
 
-def softmax(sums: Array, guarded: bool = True) -> Activated:
+def exponentials(sums: Array, guarded: bool = True) -> Array:
     # Subtracting the largest sum changes no probability and keeps every exponential at 1 or less.
-    exponentials = np.exp(sums - np.max(sums, axis=-1, keepdims=True) if guarded else sums)
-    output = exponentials / np.sum(exponentials, axis=-1, keepdims=True)
-    return Activated(
-        output,
-        lambda gradient: output * (gradient - np.sum(gradient * output, axis=-1, keepdims=True)),
-        {"exponentials": exponentials},
-    )
+    powers = sums - np.max(sums, axis=-1, keepdims=True) if guarded else sums
+    return name(np.exp(powers), "exponentials", "e = exp(z − max z)" if guarded else "e = exp(z)")
+
+
+def softmax(sums: Array, guarded: bool = True) -> Array:
+    raised = exponentials(sums, guarded)
+    output = raised / np.sum(raised, axis=-1, keepdims=True)
+    return with_slope(output, sums, lambda slope: output * (slope - np.sum(slope * output, axis=-1, keepdims=True)))
 
 
 ACTIVATIONS = {
@@ -61,12 +54,12 @@ ACTIVATIONS = {
     for activation in (
         Activation("linear", linear, "z", "s"),
         Activation("sigmoid", sigmoid, "1 / (1 + exp(−z))", "s a (1 − a)"),
-        Activation("tanh", tanh, "tanh(z)", "s (1 − a²)"),
+        Activation("tanh", np.tanh, "tanh(z)", "s (1 − a²)"),
         Activation("relu", relu, "max(z, 0)", "s if z > 0, else 0"),
         Activation("softplus", softplus, "ln(1 + exp(z))", "s sigmoid(z)"),
-        Activation("softmax", softmax, "e / Σe", "a (s − Σ s a)"),
+        Activation("softmax", softmax, "e / Σe", "a (s − Σ s a)", mixes_units=True),
     )
 }
 # Lessons keep the textbook formulas.
-BOOK_SIGMOID = ACTIVATIONS["sigmoid"]._replace(function=lambda sums: sigmoid(sums, guarded=False))
-BOOK_RELU = ACTIVATIONS["relu"]._replace(function=lambda sums: relu(sums, guarded=False))
+BOOK_SIGMOID = ACTIVATIONS["sigmoid"]._replace(function=partial(sigmoid, guarded=False))
+BOOK_RELU = ACTIVATIONS["relu"]._replace(function=partial(relu, guarded=False))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cellgrad.maths.arrays import Array
+from cellgrad.engine.symbols import Array
 
 MOST_ENLARGEMENT = 4  # A legible digit is five cells tall. Enlarged any further, a dot would fill the box.
 # A symmetric drawing puts its margin on a half, where the last bit would decide and programs would disagree.

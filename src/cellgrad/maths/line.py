@@ -1,51 +1,66 @@
 """Fitting y = a + b·x by gradient descent, in the book's table. `line` is the pair (a, b)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from cellgrad.maths.arrays import Array, Named
-from cellgrad.maths.optimizers import Optimizer
+from cellgrad.engine.gradients import gradients
+from cellgrad.engine.symbols import Array
+from cellgrad.engine.trees import mapped
+from cellgrad.maths.arrays import Settings
+from cellgrad.maths.nudging import one_at_a_time
+from cellgrad.maths.optimizers import Optimizer, Variables
 
 
 def estimate(line: Array, x: Array) -> Array:
     return line[..., 0] + line[..., 1] * x
 
 
-@dataclass(frozen=True)
-class LineStep:
-    """One update from one batch. It nudges if the settings hold a `nudge`, and differentiates if not."""
+class Errors(NamedTuple):
+    """For each row of a batch, or summed over them."""
+
+    squared: Array
+    nudged: Array | None  # With a raised, and with b raised.
+    deltas: Array  # The gradient with its sign turned, as the book has it.
+
+
+class LineUpdate(NamedTuple):
+    x: Array
+    y: Array
+    current: Array  # The line, repeated on each row.
+    estimates: Array
+    errors: Errors
+    overall: Errors | None
+    variables: Variables
+    line: Array
+
+
+class LineStep(NamedTuple):
+    """It nudges if the settings hold a `nudge`, and differentiates if not."""
 
     optimizer: Optimizer
     summed: bool = False  # Whether there is an "Overall" row; without one, a batch is a single row.
     square: Callable[[Array], Array] = np.square
     settle: Callable[[Array], Array] | None = None  # Rounds a batch's sum, on which programs can differ.
 
-    def __call__(self, state: Named, data: Named, settings: Named) -> Named:
-        x, y = data["x"], data["y"]
-        current = np.broadcast_to(state["line"], (len(x), 2))
+    def update(self, line: Array, memory: Variables, x: Array, y: Array, settings: Settings) -> LineUpdate:
+        current = np.broadcast_to(line, (len(x), 2))
         estimates = estimate(current, x)
-        errors = self.square(y - estimates)
-        rows = {"x": x, "y": y, "current": current, "estimates": estimates, "errors": errors}
+        squared = self.square(y - estimates)
         if "nudge" in settings:
-            raised = current[:, None] + settings["nudge"]
-            trials = np.where(np.eye(2, dtype=bool), raised, current[:, None])
-            rows["nudged"] = self.square(y[:, None] - estimate(trials, x[:, None]))
-            rows["deltas"] = (errors[:, None] - rows["nudged"]) / settings["nudge"]
+            nudged = self.square(y[:, None] - estimate(one_at_a_time(current, current + settings["nudge"]), x[:, None]))
+            errors = Errors(squared, nudged, (squared[:, None] - nudged) / settings["nudge"])
         else:
-            rows["deltas"] = np.stack([2 * (y - estimates), 2 * (y - estimates) * x], axis=1)
-
-        delta, overall = rows["deltas"][0], {}
+            errors = Errors(squared, None, gradients(-squared, [current])[current])
+        delta, overall = errors.deltas[0], None
         if self.summed:
-            overall = {f"overall {name}": np.sum(rows[name], axis=0) for name in ("errors", "nudged") if name in rows}
-            delta = np.sum(rows["deltas"], axis=0)
-            overall["overall deltas"] = delta = self.settle(delta) if self.settle else delta
-        # The book's delta is the gradient with its sign turned, so its step is added. Every optimizer
-        # treats the two signs alike.
-        update = self.optimizer.update(delta, state, settings)
-        step = update.pop("step")
-        return {**rows, **overall, **update, "line": current[0] + step}
+            overall = mapped(lambda rows: np.sum(rows, axis=0), errors)
+            delta = self.settle(overall.deltas) if self.settle else overall.deltas
+            overall = overall._replace(deltas=delta)
+        # A delta's step is added. Every optimizer treats the two signs alike.
+        step, variables = self.optimizer.update(delta, memory, settings)
+        return LineUpdate(x, y, current, estimates, errors, overall, variables, current[0] + step)
 
 
 def least_squares(x: Array, y: Array) -> Array:

@@ -1,18 +1,16 @@
-"""Dense layers: the forward pass, the loss, and back propagation by the chain rule.
+"""Dense layers: the forward pass and its loss. The backward pass is derived from those."""
 
-Results are named `<what> <layer number>`, in the order in which they are calculated.
-"""
-
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
-from cellgrad.maths import losses
+from cellgrad.engine.gradients import gradients
+from cellgrad.engine.symbols import Array, Number, with_slope
 from cellgrad.maths.activations import Activation
-from cellgrad.maths.arrays import Array, Named, steady_sign
-from cellgrad.maths.losses import Loss, Scored
+from cellgrad.maths.arrays import Working, workings
+from cellgrad.maths.losses import Loss, cross_entropy
 
 
 class Layer(NamedTuple):
@@ -20,122 +18,104 @@ class Layer(NamedTuple):
     bias: Array | None
     activation: Activation
 
+    @property
+    def weights(self) -> list[Array]:
+        return [self.kernel] if self.bias is None else [self.kernel, self.bias]
+
 
 class Dropout(NamedTuple):
     draws: Array  # Uniform on 0 to 1, one per row and unit. A unit is dropped if its draw is below the rate.
-    rate: Array
-
-    def __call__(self, values: Array) -> Array:
-        return np.where(self.draws < self.rate, 0, values / (1 - self.rate))
+    rate: Number
 
 
 class Passed(NamedTuple):
-    named: Named
-    flows: list[Array]  # What enters each layer, and last what leaves the network.
-    backwards: list[Callable[[Array], Array]]
+    """Through one layer."""
 
-    @property
-    def prediction(self) -> Array:
-        return self.flows[-1]
-
-
-def forward(layers: Sequence[Layer], inputs: Array, dropouts: Sequence[Dropout | None] = ()) -> Passed:
-    passed = Passed({}, [inputs], [])
-    for number, layer in enumerate(layers, 1):
-        sums = passed.flows[-1] @ layer.kernel
-        if layer.bias is not None:
-            sums = sums + layer.bias
-        output, backward, workings = layer.activation.function(sums)
-        results = {"sums": sums, **workings, "activations": output}
-        if number <= len(dropouts) and (dropout := dropouts[number - 1]):
-            results["kept"] = output = dropout(output)
-        passed.named.update({f"{name} {number}": value for name, value in results.items()})
-        passed.flows.append(output)
-        passed.backwards.append(backward)
-    return passed
+    inputs: Array
+    sums: Array
+    workings: tuple[Working, ...]
+    activations: Array
+    draws: Array | None
+    outputs: Array  # The activations, after any dropout.
 
 
-def _is_softmax_cross_entropy(layers: Sequence[Layer], loss: Loss) -> bool:
-    return (layers[-1].activation.name, loss.name) == ("softmax", "categorical_crossentropy")
+def forward(layers: Sequence[Layer], inputs: Array, dropouts: Sequence[Dropout | None] = ()) -> tuple[Passed, ...]:
+    passes = []
+    for layer, dropout in zip_longest(layers, dropouts):
+        sums = inputs @ layer.kernel if layer.bias is None else inputs @ layer.kernel + layer.bias
+        outputs = activations = layer.activation.function(sums)
+        if dropout:
+            outputs = np.where(dropout.draws < dropout.rate, 0, activations / (1 - dropout.rate))
+        passes.append(
+            Passed(inputs, sums, workings(sums, activations), activations, dropout and dropout.draws, outputs)
+        )
+        inputs = outputs
+    return tuple(passes)
 
 
-def score(layers: Sequence[Layer], loss: Loss, targets: Array, prediction: Array) -> Scored:
-    # A softmax's outputs add up to 1 already, so they need not be shared out again.
-    return (losses.cross_entropy if _is_softmax_cross_entropy(layers, loss) else loss.function)(targets, prediction)
+def predict(layers: Sequence[Layer], inputs: Array) -> Array:
+    return forward(layers, inputs)[-1].outputs
 
 
-def _cancelled_deltas(layers: Sequence[Layer], loss: Loss, targets: Array, prediction: Array) -> Array | None:
-    """The gradient at the output sums, where the output layer and its cross-entropy cancel down to p − y.
+class Slopes(NamedTuple):
+    """Of each row's loss, at one layer."""
+
+    activations: Array | None  # An output layer that cancels against its loss has none.
+    sums: Array  # δ
+
+
+class Worked(NamedTuple):
+    """Rows through a network and its loss; and, if it has `slopes`, back again."""
+
+    passes: tuple[Passed, ...]
+    workings: tuple[Working, ...]
+    losses: Array
+    correct: Array | None  # For classes: 1 for each row whose largest output is at its own, else 0.
+    slopes: tuple[Slopes, ...] = ()
+
+
+def _losses(activation: Activation, loss: Loss, targets: Array, last: Passed) -> Array:
+    """An output layer and its cross-entropy cancel down to p − y.
 
     Keras takes the same short cut: it goes on learning where a clipped probability has no slope left.
     """
-    if _is_softmax_cross_entropy(layers, loss):
-        return prediction - targets
-    if (layers[-1].activation.name, loss.name) == ("sigmoid", "binary_crossentropy"):
-        outputs = prediction.shape[-1]
-        return prediction - targets if outputs == 1 else (prediction - targets) / outputs
-    return None
+    pair, outputs = (activation.name, loss.name), targets.shape[-1]
+    if pair == ("softmax", "categorical_crossentropy"):
+        # A softmax's outputs add up to 1 already, so they need not be shared out again.
+        losses, divisor = cross_entropy(targets, last.outputs), 1
+    elif pair == ("sigmoid", "binary_crossentropy"):
+        losses, divisor = loss.function(targets, last.outputs), outputs
+    else:
+        return loss.function(targets, last.outputs)
+    return with_slope(losses, last.sums, lambda slope: slope[..., None] * (last.outputs - targets) / divisor)
+
+
+def score(layers: Sequence[Layer], loss: Loss, targets: Array, passes: tuple[Passed, ...]) -> Worked:
+    last, correct = passes[-1], None
+    losses = _losses(layers[-1].activation, loss, targets, last)
+    if targets.shape[-1] > 1:
+        # The sums rank as the outputs do, and do not tie where sigmoids saturate.
+        correct = np.where(np.argmax(last.sums, axis=-1) == np.argmax(targets, axis=-1), 1.0, 0.0)
+    return Worked(passes, workings(last.outputs, losses, also_given=targets), losses, correct)
 
 
 def backpropagate(
-    layers: Sequence[Layer],
-    inputs: Array,
-    targets: Array,
-    loss: Loss,
-    dropouts: Sequence[Dropout | None] = (),
-    scoring: bool = True,
-) -> Named:
-    """Forward, then backward, to the gradients of the batch's mean loss.
+    layers: Sequence[Layer], loss: Loss, targets: Array, passes: tuple[Passed, ...]
+) -> tuple[Worked, list[Layer]]:
+    """On symbols. Gives the gradients of the batch's mean loss too, in the form of the layers."""
+    worked, rows = score(layers, loss, targets, passes), len(targets)
+    on_the_way = [symbol for passed in passes for symbol in (passed.activations, passed.sums)]
+    found = gradients(worked.losses, [part for layer in layers for part in layer.weights], on_the_way)
+    slopes = tuple(Slopes(found.get(passed.activations), found[passed.sums]) for passed in passes)
+    if (arriving := slopes[-1].activations) is not None:
+        needed = workings(passes[-1].outputs, worked.losses, arriving, also_given=targets)
+        worked = worked._replace(workings=needed)
 
-    Without `scoring`, the loss itself is left out where the gradients do not need it.
-    """
-    passed = forward(layers, inputs, dropouts)
-    named, rows, upstream = passed.named, len(inputs), None
-    deltas = _cancelled_deltas(layers, loss, targets, passed.prediction)
-    if scoring or deltas is None:
-        scored = score(layers, loss, targets, passed.prediction)
-        named, upstream = {**named, **scored.workings, "losses": scored.losses}, scored.gradient
-    for number in range(len(layers), 0, -1):
-        layer = layers[number - 1]
-        if deltas is None:
-            named[f"upstream {number}"] = upstream
-            deltas = passed.backwards[number - 1](upstream)
-        named[f"deltas {number}"] = deltas
-        # Transposed twice, so that it lies in memory as the kernel does: unit by unit.
-        flow = passed.flows[number - 1]
-        named[f"kernel_gradient {number}"] = (deltas.T @ flow / rows if rows > 1 else deltas.T @ flow).T
-        if layer.bias is not None:
-            named[f"bias_gradient {number}"] = np.mean(deltas, axis=0)
-        if number > 1:
-            upstream, deltas = deltas @ layer.kernel.T, None
-            if number - 1 <= len(dropouts) and (dropout := dropouts[number - 2]):
-                upstream = dropout(upstream)
-    return named
+    def mean(weights: Array) -> Array:
+        return found[weights] / rows if rows > 1 else found[weights]
 
-
-def penalty(kernels: Array, settings: Named) -> Array:
-    """λ₁ Σ|w| + λ₂ Σw², for whichever of `l1` and `l2` the settings hold."""
-    terms = [settings[name] * np.sum(size(kernels)) for name, size in _PENALTIES if name in settings]
-    return sum(terms[1:], terms[0]) if terms else 0.0
-
-
-_PENALTIES = (("l1", np.abs), ("l2", np.square))
-
-
-def with_penalty(gradient: Array, kernel: Array, settings: Named) -> Array:
-    if "l1" in settings:
-        gradient = gradient + settings["l1"] * steady_sign(kernel)
-    if "l2" in settings:
-        gradient = gradient + 2 * settings["l2"] * kernel
-    return gradient
-
-
-def correct(targets: Array, scores: Array) -> Array:
-    """1 for each row whose largest score is at its class, else 0.
-
-    Sheets pass the output sums: they rank as the outputs do, and do not tie where sigmoids saturate.
-    """
-    return np.where(np.argmax(scores, axis=-1) == np.argmax(targets, axis=-1), 1.0, 0.0)
+    means = [Layer(mean(kernel), None if bias is None else mean(bias), rest) for kernel, bias, rest in layers]
+    return worked._replace(slopes=slopes), means
 
 
 class Network(NamedTuple):
@@ -170,6 +150,7 @@ class Network(NamedTuple):
         return np.concatenate([kernels, np.zeros(sum(self.sizes[1:]))])
 
 
-def flatten(kernels: Sequence[Array], biases: Sequence[Array]) -> Array:
+def flatten(layers: Sequence[Layer]) -> Array:
     """The inverse of `Network.layers`."""
-    return np.concatenate([*(kernel.T.reshape(-1) for kernel in kernels), *biases])
+    biases = [layer.bias for layer in layers if layer.bias is not None]
+    return np.concatenate([*(layer.kernel.T.reshape(-1) for layer in layers), *biases])

@@ -1,65 +1,66 @@
 """Gradients the book's way: move one weight a little and see what the error does."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from cellgrad.maths.arrays import Array, Named
-from cellgrad.maths.losses import Loss
-from cellgrad.maths.network import Layer, forward
+from cellgrad.engine.symbols import Array
+from cellgrad.maths.arrays import Settings
+from cellgrad.maths.network import Layer, Passed, forward
 
 
 def one_at_a_time(weights: Array, moved: Array) -> Array:
-    """One copy of the weights for each weight, in which that weight alone has moved."""
-    return np.where(np.eye(weights.size, dtype=bool).reshape(weights.size, *weights.shape), moved, weights)
+    """Along a new last axis but one, a copy of the weights for each weight, in which that one alone has moved."""
+    return np.where(np.eye(weights.shape[-1], dtype=bool), moved[..., None, :], weights[..., None, :])
 
 
-def squared_error(layers: Sequence[Layer], inputs: Array, target: Array) -> Named:
-    """The forward pass of one example into one output, and its error."""
-    passed = forward(layers, inputs)
-    return {**passed.named, "output": passed.prediction, "error": (passed.prediction - target) ** 2}
+def trials(layers: Sequence[Layer], parts: Sequence[Array], moved: Array) -> list[Layer]:
+    """A network for each weight in these of the layers' kernels and biases. `moved` lists their other values."""
+    copies = one_at_a_time(np.concatenate([part.reshape(-1) for part in parts]), moved)
+    pieces = np.split(copies, np.cumsum([part.size for part in parts[:-1]]), axis=1)
+    varied = {
+        id(part): piece.reshape(len(moved), -1, part.shape[-1]) for part, piece in zip(parts, pieces, strict=True)
+    }
+    return [Layer(varied.get(id(kernel), kernel), varied.get(id(bias), bias), rest) for kernel, bias, rest in layers]
 
 
-def descend(weight: Array, fall: Array, settings: Named) -> Array:
+class Tried(NamedTuple):
+    """One example through the book's network, which has one hidden layer and one output."""
+
+    hidden: Passed
+    output: Array
+    error: Array
+
+
+def squared_error(layers: Sequence[Layer], inputs: Array, target: Array) -> Tried:
+    hidden, last = forward(layers, inputs)
+    return Tried(hidden, last.outputs, (last.outputs - target) ** 2)
+
+
+def descend(weight: Array, fall: Array, settings: Settings) -> Array:
     return weight - settings["learning_rate"] * fall / settings["nudge"]
 
 
-def nudge_layer(layers: Sequence[Layer], index: int, settings: Named) -> Named:
-    """Lower each weight of one layer in turn, all from the same starting point, and update them together."""
-    kernel = layers[index].kernel
-    lowered = kernel - settings["nudge"]
-    trial = [*layers[:index], layers[index]._replace(kernel=one_at_a_time(kernel, lowered)), *layers[index + 1 :]]
-    before = squared_error(layers, settings["inputs"], settings["target"])
-    after = squared_error(trial, settings["inputs"], settings["target"])
-    fall = (before["error"] - after["error"]).reshape(kernel.shape)
-    updated = descend(kernel, fall, settings)
-    return {"before": before, "lowered": lowered, "after": after, "fall": fall, "updated": updated}
+class Nudged(NamedTuple):
+    """Each weight of one layer lowered in turn, all from the same starting point, and then updated together."""
+
+    before: Tried
+    lowered: Array
+    after: Tried
+    fall: Array
+    updated: Array
 
 
-def nudge_round(layers: Sequence[Layer], settings: Named) -> tuple[list[Layer], list[Named]]:
+def nudge_round(layers: Sequence[Layer], inputs: Array, target: Array, settings: Settings) -> tuple[Nudged, ...]:
     """Update the layers from last to first. Each is nudged against the later ones as already updated."""
-    layers, workings = list(layers), []
+    layers, rounds = list(layers), []
     for index in reversed(range(len(layers))):
-        workings.append(nudge_layer(layers, index, settings))
-        layers[index] = layers[index]._replace(kernel=workings[-1]["updated"])
-    return layers, workings
-
-
-def nudged_losses(layers: Sequence[Layer], inputs: Array, targets: Array, loss: Loss, nudge: Array) -> Named:
-    """Raise every weight and bias in turn. Each result has a row per weight: a layer's kernel, then its bias."""
-    parts = [part for layer in layers for part in layer[:2] if part is not None]
-    weights = np.concatenate([part.reshape(-1) for part in parts])
-    raised = weights + nudge
-    trials, trial_layers, begin = one_at_a_time(weights, raised), [], 0
-    for layer in layers:
-        varied: list[Array] = []
-        for part in layer[:2]:
-            size = 0 if part is None else part.size
-            varied.append(
-                trials[:, begin : begin + size].reshape(len(weights), -1, layer.kernel.shape[1]) if size else None
-            )
-            begin += size
-        trial_layers.append(Layer(varied[0], varied[1], layer.activation))
-    passed = forward(trial_layers, inputs)
-    losses = loss.function(targets, passed.prediction).losses
-    return {"weights": weights, "raised": raised, **passed.named, "losses": losses}
+        kernel = layers[index].kernel
+        lowered = kernel - settings["nudge"]
+        before = squared_error(layers, inputs, target)
+        after = squared_error(trials(layers, [kernel], lowered.reshape(-1)), inputs, target)
+        fall = (before.error - after.error).reshape(kernel.shape)
+        rounds.append(Nudged(before, lowered, after, fall, descend(kernel, fall, settings)))
+        layers[index] = layers[index]._replace(kernel=rounds[-1].updated)
+    return tuple(rounds)

@@ -1,8 +1,8 @@
 """Optimizers as Keras 3 defines them.
 
-Each takes the gradient, its state and its settings. It returns its next state, any workings, and the
-`step` to subtract from the weights. Powers such as β₁ᵗ are running products, because LibreOffice makes
-an error of 0.9^6724.
+Each takes the gradient, its state and its settings. It returns the step to subtract from the weights, and the
+variables of its equations, among which is its next state. Powers such as β₁ᵗ are running products, because
+LibreOffice makes an error of 0.9^6724.
 """
 
 from collections.abc import Callable, Mapping
@@ -10,60 +10,64 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cellgrad.maths.arrays import EPSILON, Array, Named
+from cellgrad.engine.symbols import Array, Number
+from cellgrad.maths.arrays import EPSILON, Settings
+
+Variables = Mapping[str, Array]  # By the names in `STATE_EQUATIONS`.
+Update = tuple[Array, Variables]
 
 
-def _average(old: Array, new: Array, keep: Array) -> Array:
+def _average(old: Array, new: Array, keep: Number) -> Array:
     return keep * old + (1 - keep) * new
 
 
-def sgd(gradient: Array, state: Named, settings: Named) -> Named:
+def sgd(gradient: Array, state: Variables, settings: Settings) -> Update:
     step = gradient * settings["learning_rate"]
     if "momentum" not in settings:
-        return {"step": step}
+        return step, {}
     velocity = settings["momentum"] * state["velocity"] + step
-    return {"velocity": velocity, "step": velocity}
+    return velocity, {"velocity": velocity}
 
 
-def rmsprop(gradient: Array, state: Named, settings: Named) -> Named:
+def rmsprop(gradient: Array, state: Variables, settings: Settings) -> Update:
     v = _average(state["v"], np.square(gradient), settings["rho"])
-    return {"v": v, "step": settings["learning_rate"] * gradient / np.sqrt(v + settings["epsilon"])}
+    return settings["learning_rate"] * gradient / np.sqrt(v + settings["epsilon"]), {"v": v}
 
 
-def adagrad(gradient: Array, state: Named, settings: Named) -> Named:
+def adagrad(gradient: Array, state: Variables, settings: Settings) -> Update:
     total = state["total"] + np.square(gradient)
-    return {"total": total, "step": settings["learning_rate"] * gradient / np.sqrt(total + settings["epsilon"])}
+    return settings["learning_rate"] * gradient / np.sqrt(total + settings["epsilon"]), {"total": total}
 
 
-def adadelta(gradient: Array, state: Named, settings: Named) -> Named:
+def adadelta(gradient: Array, state: Variables, settings: Settings) -> Update:
     v = _average(state["v"], np.square(gradient), settings["rho"])
     move = gradient * np.sqrt(state["u"] + settings["epsilon"]) / np.sqrt(v + settings["epsilon"])
     u = _average(state["u"], np.square(move), settings["rho"])
-    return {"v": v, "move": move, "u": u, "step": settings["learning_rate"] * move}
+    return settings["learning_rate"] * move, {"v": v, "move": move, "u": u}
 
 
-def _moments(gradient: Array, state: Named, settings: Named) -> tuple[Array, Array]:
+def _moments(gradient: Array, state: Variables, settings: Settings) -> tuple[Array, Array]:
     m = _average(state["m"], gradient, settings["beta_1"])
     return m, _average(state["v"], np.square(gradient), settings["beta_2"])
 
 
-def adam(gradient: Array, state: Named, settings: Named) -> Named:
+def adam(gradient: Array, state: Variables, settings: Settings) -> Update:
     power_1, power_2 = state["power_1"] * settings["beta_1"], state["power_2"] * settings["beta_2"]
     rate = settings["learning_rate"] * np.sqrt(1 - power_2) / (1 - power_1)
     m, v = _moments(gradient, state, settings)
     step = rate * m / (np.sqrt(v) + settings["epsilon"])
-    return {"power_1": power_1, "power_2": power_2, "rate": rate, "m": m, "v": v, "step": step}
+    return step, {"power_1": power_1, "power_2": power_2, "rate": rate, "m": m, "v": v}
 
 
-def adamax(gradient: Array, state: Named, settings: Named) -> Named:
+def adamax(gradient: Array, state: Variables, settings: Settings) -> Update:
     power_1 = state["power_1"] * settings["beta_1"]
     m = _average(state["m"], gradient, settings["beta_1"])
     peak = np.maximum(settings["beta_2"] * state["peak"], np.abs(gradient))
     step = settings["learning_rate"] * m / ((1 - power_1) * (peak + settings["epsilon"]))
-    return {"power_1": power_1, "m": m, "peak": peak, "step": step}
+    return step, {"power_1": power_1, "m": m, "peak": peak}
 
 
-def nadam(gradient: Array, state: Named, settings: Named) -> Named:
+def nadam(gradient: Array, state: Variables, settings: Settings) -> Update:
     fade, power_2 = state["fade"] * settings["decay"], state["power_2"] * settings["beta_2"]
     now, then = (settings["beta_1"] * (1 - 0.5 * power) for power in (fade, fade * settings["decay"]))
     product = state["product"] * now
@@ -71,22 +75,25 @@ def nadam(gradient: Array, state: Named, settings: Named) -> Named:
     ahead = then * m / (1 - product * then) + (1 - now) * gradient / (1 - product)
     step = settings["learning_rate"] * ahead / (np.sqrt(v / (1 - power_2)) + settings["epsilon"])
     schedule = {"fade": fade, "power_2": power_2, "mu": now, "next_mu": then, "product": product}
-    return {**schedule, "m": m, "v": v, "ahead": ahead, "step": step}
+    return step, {**schedule, "m": m, "v": v, "ahead": ahead}
 
 
 class Optimizer(NamedTuple):
     name: str
-    update: Callable[[Array, Named, Named], Named]
+    update: Callable[[Array, Variables, Settings], Update]
     equation: str  # Of the step; g is the gradient.
     settings: Mapping[str, float]  # Keras's defaults.
     brisk_rate: float  # A rate that trains a small scaled table in a few hundred steps.
     slots: tuple[str, ...] = ()  # State with a value per weight. It starts at 0, or at a setting `initial_<slot>`.
     products: tuple[str, ...] = ()  # State that all weights share. It starts at 1.
 
-    def start(self, count: int, settings: Named) -> Named:
+    def start(self, count: int, settings: Settings) -> Variables:
         """The state before the first step, for this many weights."""
         slots = {slot: np.broadcast_to(settings.get(f"initial_{slot}", 0.0), (count,)) for slot in self.slots}
-        return {**dict.fromkeys(self.products, 1.0), **slots}
+        return {**{product: np.array(1.0) for product in self.products}, **slots}
+
+    def remembered(self, variables: Variables) -> Variables:
+        return {name: variables[name] for name in (*self.products, *self.slots)}
 
     def with_momentum(self, momentum: float) -> "Optimizer":
         """For SGD."""

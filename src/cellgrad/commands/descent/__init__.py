@@ -1,0 +1,1 @@
+"""`descent`: fitting a line."""

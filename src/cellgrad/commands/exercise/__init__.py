@@ -1,0 +1,1 @@
+"""`exercise`: worksheets that mark themselves."""

@@ -1,0 +1,1 @@
+"""`mnist`: the published experiments."""

@@ -1,0 +1,269 @@
+"""One MNIST experiment: running it, and its two workbooks."""
+
+from collections.abc import Callable
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cellgrad.commands.mnist.digit import digit_workbook
+from cellgrad.commands.mnist.recipes import RECIPES, Recipe
+from cellgrad.commands.mnist.report import Record, report_workbook, weight_spread
+from cellgrad.commands.options import (
+    check_weights,
+    checked_rate,
+    choose_optimizer,
+    dropout_labels,
+    dropout_rates,
+    hidden_activations,
+    number,
+    whole,
+)
+from cellgrad.commands.results import Result, aligned, frame, progress_bar, save_all
+from cellgrad.engine.array_loop import Picked
+from cellgrad.engine.symbols import Array, value_of
+from cellgrad.errors import InputError
+from cellgrad.layout.book import Book
+from cellgrad.maths.activations import ACTIVATIONS, Activation
+from cellgrad.maths.blowing_up import NETWORK_BOUNDS
+from cellgrad.maths.centring import find_frame
+from cellgrad.maths.losses import LOSSES
+from cellgrad.maths.network import Layer, Network
+from cellgrad.maths.optimizers import Optimizer
+from cellgrad.maths.training import Examples, Trainer, TrainingLoop, largest_weight
+from cellgrad.readers.mnist import ImageSet
+from cellgrad.readers.published import mnist_figures
+from cellgrad.views.confusion import scores
+from cellgrad.views.history import network_facts
+from cellgrad.views.weights import check_size, shortened
+from cellgrad.xlsx.files import PathLike
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_WEIGHTS = 20_000_000
+IMAGES_ON_OFFER = 20
+CREDIT = (
+    "MNIST is by Yann LeCun, Corinna Cortes and Christopher Burges. "
+    "The recipe is from Pro Machine Learning Algorithms, chapter 7, or its companion blog post."
+)
+
+
+def checked_setup(recipe: Recipe) -> tuple[list[Activation], Optimizer, dict[str, float], tuple[float | None, ...]]:
+    """The hidden activations, the optimizer, the settings and the dropout rates, all checked."""
+    optimizer, layers = choose_optimizer(recipe.optimizer), len(recipe.hidden)
+    settings = {
+        **optimizer.settings,
+        "learning_rate": checked_rate(recipe.learning_rate, optimizer.settings["learning_rate"]),
+    }
+    settings |= {name: value for name in ("l1", "l2") if (value := number(name, getattr(recipe, name), 0, 1000))}
+    settings |= {"patience": recipe.patience} if recipe.patience else {}
+    whole("epochs", recipe.epochs, 1, 10_000)
+    return hidden_activations(recipe.activations, layers), optimizer, settings, dropout_rates(recipe.dropout, layers)
+
+
+def _examples(pixels: Array, labels: Array, classes: int) -> Examples:
+    return Examples(pixels, np.eye(classes, dtype=np.float32)[labels])
+
+
+def _without_blank_pixels(trainer: Trainer, *images: Array) -> tuple[Trainer, Array, Array]:
+    """The same problem, a tenth smaller for MNIST: a trainer, the pixels that it reads, and where its weights belong.
+
+    Only a penalty moves the weights of a pixel that is blank in every image.
+    """
+    (inputs, units, *later), is_inked = trainer.network.sizes, np.any([part.max(axis=0) for part in images], axis=0)
+    if "l1" in trainer.settings or "l2" in trainer.settings or not is_inked.any():
+        is_inked[:] = True
+    is_trained = np.ones(trainer.network.parameter_count, bool)
+    is_trained[: inputs * units] = np.tile(is_inked, units)
+    network = trainer.network._replace(sizes=(int(is_inked.sum()), units, *later))
+    return trainer._replace(network=network), np.flatnonzero(is_inked), np.flatnonzero(is_trained)
+
+
+class Experiment(Result):
+    """One trained recipe. If it `diverged`, its accuracies are None."""
+
+    def __init__(self, name: str, recipe: Recipe, images: ImageSet, seed: int, log: Callable[[str], object]) -> None:
+        self.name, self.recipe, self.seed, self._images = name, recipe, seed, images
+        activations, optimizer, self._settings, self._dropout = checked_setup(recipe)
+        pixels, labels = images.train_images.reshape(len(images.train_images), -1), images.train_labels
+        test = (images.test_images.reshape(len(images.test_images), -1), images.test_labels)
+        classes, cut = (int(max(labels.max(), test[1].max())) + 1, int(len(labels) * (1 - recipe.held_out) + 1e-9))
+        self._network = Network((pixels.shape[1], *recipe.hidden, classes), (*activations, ACTIVATIONS["softmax"]))
+        self.parameters = check_weights(self._network, MOST_WEIGHTS)
+        if classes < 2 or cut < 1:
+            raise InputError("The images have too few rows or classes to learn from. Give --data a larger set.")
+        trainer = Trainer(
+            self._network, LOSSES["categorical_crossentropy"], optimizer, self._settings, self._dropout, np.float32(255)
+        )
+        training, tested = _examples(pixels[:cut], labels[:cut], classes), _examples(*test, classes)
+        validation = _examples(pixels[cut:], labels[cut:], classes) if recipe.held_out else tested
+
+        log(f"{name}\n{self._layer_summary()}\n")
+        self.history: dict[str, list[float]] = {}
+        self.diverged_at = self._train(trainer, training, validation, log)
+        self.diverged, self.passed = self.diverged_at is not None, self.diverged_at is None
+        # The published figures belong to MNIST and to the recipe as it was published.
+        self.published = mnist_figures(name) if images.is_mnist and recipe == RECIPES[name] else {}
+        self.files: list[Path] = []
+        self.train_accuracy = self.validation_accuracy = self.test_accuracy = None
+        if not self.diverged:
+            self._predicted = trainer.evaluate(self._weights, tested).passes[-1].sums.argmax(axis=1)
+            pairs = test[1].astype(int) * classes + self._predicted
+            self.confusion = np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
+            self.train_accuracy = self.history["accuracy"][-1]
+            self.validation_accuracy = self.history["validation_accuracy"][-1]
+            self.test_accuracy = float(scores(self.confusion).accuracy)
+
+    def _train(
+        self, trainer: Trainer, training: Examples, held_out: Examples, log: Callable[[str], object]
+    ) -> int | None:
+        """Returns the epoch in which the run blew up, if it did."""
+        size, epochs, rows, sizes = (
+            self.recipe.batch_size,
+            self.recipe.epochs,
+            len(training.inputs),
+            self._network.sizes,
+        )
+        random = np.random.default_rng(self.seed)
+        self._weights = self._network.initial_weights(random).astype(np.float32)
+        trainer, pixels, places = _without_blank_pixels(trainer, training.inputs, held_out.inputs)
+        training, held_out = (part._replace(inputs=part.inputs.take(pixels, axis=1)) for part in (training, held_out))
+        start, limit = trainer.start(self._weights[places]), NETWORK_BOUNDS.loss_limit(np.log(sizes[-1]))
+        with progress_bar(self.name, epochs * -(-rows // size)) as progress:
+            loop = TrainingLoop(trainer, start, size, held_out, False, np.float32, progress)
+            for epoch in range(1, epochs + 1):
+                order = random.permutation(rows)
+                draws = [
+                    Picked(random.random((rows, units), np.float32), np.arange(rows)) if rate else None
+                    for units, rate in zip(sizes[1:], self._dropout, strict=False)
+                ]
+                loop.run_epoch(training, order, draws)
+                self._weights[places], history = loop.scanner.state.weights, loop.history()
+                loss = history["loss"][-1] - loop.ends.penalty[-1] if loop.epochs == epoch else np.inf
+                if value_of(NETWORK_BOUNDS.is_blown_up(loss, limit, largest_weight(self._weights))):
+                    return epoch
+                self.history = {name: values.tolist() for name, values in history.items()}
+                log(
+                    f"epoch {epoch}/{epochs}"
+                    + "".join(f"  {name} {values[-1]:.4f}" for name, values in history.items())
+                )
+                if loop.scanner.is_over:
+                    break
+        return None
+
+    @property
+    def layers(self) -> list[Layer]:
+        """The trained kernels, biases and activations, as `export` takes them."""
+        return self._network.layers(self._weights)
+
+    def _layer_summary(self) -> str:
+        rows = [
+            [f"{number}  {activation.name}", f"{inputs} → {units}", f"{(inputs + 1) * units:,}"]
+            for number, ((inputs, units), activation) in enumerate(
+                zip(pairwise(self._network.sizes), self._network.activations, strict=True), 1
+            )
+        ]
+        return aligned([["layer", "shape", "parameters"], *rows, ["total", "", f"{self.parameters:,}"]], left=1)
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row per epoch."""
+        return frame({"epoch": np.arange(1, len(self.history.get("loss", ())) + 1), **self.history})
+
+    def summary(self) -> dict[str, Any]:
+        names = ("train_accuracy", "validation_accuracy", "test_accuracy", "parameters", "seed", "diverged", "history")
+        spread = None if self.diverged else weight_spread(self.layers[-1].kernel)
+        return {
+            "recipe": self.name,
+            **{name: getattr(self, name) for name in names},
+            "epochs": len(self.history.get("loss", ())),
+            "output_weights": spread,
+            "published": self.published or None,
+            "files": list(map(str, self.files)),
+        }
+
+    def __str__(self) -> str:
+        if self.diverged:
+            usual = choose_optimizer(self.recipe.optimizer).settings["learning_rate"]
+            return (
+                f"The run blew up in epoch {self.diverged_at}. Use a smaller penalty or --learning-rate; "
+                f"Keras's default is {usual:g}."
+            )
+        rows = [[self.name, "ours", *(["published", "gap, in points"] * bool(self.published))]]
+        for name in ("train_accuracy", "validation_accuracy", "test_accuracy"):
+            ours, theirs = getattr(self, name), self.published.get(name)
+            beside = [f"{theirs:.4f}", f"{100 * (ours - theirs):+.2f}"] if theirs else ["", ""]
+            rows.append([name, f"{ours:.4f}", *beside][: len(rows[0])])
+        spread = "Output weights: standard deviation {standard_deviation:.3f}, median size {median_size:.3f}".format(
+            **weight_spread(self.layers[-1].kernel)
+        )
+        return "\n".join(
+            [
+                aligned(rows, left=1),
+                f"{self.parameters:,} parameters. {spread}",
+                *(f"Wrote {path}" for path in self.files),
+            ]
+        )
+
+    def record(self) -> Record:
+        network, recipe = self._network, self.recipe
+        setup = {
+            **network_facts(network),
+            "parameters": f"{self.parameters:,}",
+            "optimizer": recipe.optimizer,
+            "batch size": recipe.batch_size,
+            "seed": self.seed,
+        }
+        shown = [name for name in ("learning_rate", "l1", "l2", "patience") if name in self._settings]
+        setup |= {name.replace("_", " "): self._settings[name] for name in shown} | dropout_labels(self._dropout)
+        return Record(self.name, setup, self.history, self.layers[-1].kernel, self.confusion, self.published)
+
+    def credit(self) -> str:
+        return CREDIT if self._images.is_mnist else CREDIT.partition(". ")[2]
+
+    def _report(self) -> Book:
+        images, wrong = self._images, np.flatnonzero(self._predicted != self._images.test_labels)[:4]
+        first = [
+            (f"labelled {label}", image)
+            for image, label in zip(images.train_images[:4], images.train_labels, strict=False)
+        ]
+        mistaken = [
+            (f"labelled {images.test_labels[row]}, taken for {self._predicted[row]}", images.test_images[row])
+            for row in wrong
+        ]
+        return report_workbook(
+            self.record(),
+            [("The first training images", first), ("Its first mistakes on the test images", mistaken)][
+                : 1 + bool(mistaken)
+            ],
+            self.credit(),
+        )
+
+    def _digit(self) -> Book:
+        about = (
+            f"A {'–'.join(map(str, self._network.sizes))} network that gets "
+            f"{100 * (self.test_accuracy or 0):.1f}% of the test images right."
+        )
+        return digit_workbook(
+            shortened(self.layers),
+            self._images.test_images[:IMAGES_ON_OFFER],
+            self._images.test_labels[:IMAGES_ON_OFFER],
+            find_frame(self._images.train_images),
+            about,
+            self.credit(),
+        )
+
+    def to_excel(self, path: PathLike, *, force: bool = False) -> list[Path]:
+        """Write the report and the digit workbook into the folder `path`."""
+        if self.diverged:
+            raise InputError(str(self))
+        check_size(self._network.sizes, 1)
+        written = save_all(dict(zip(file_names(self.name), (self._report, self._digit), strict=True)), path, force)
+        self.files += written
+        return written
+
+
+def file_names(name: str) -> list[str]:
+    return [f"{name} report.xlsx", f"{name} digit.xlsx"]

@@ -1,0 +1,170 @@
+"""`trace`: a user's NumPy function as a workbook."""
+
+import inspect
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cellgrad.commands.results import WorkbookResult, aligned, frame
+from cellgrad.engine import operations
+from cellgrad.engine.deriving import as_array, check_agreement
+from cellgrad.engine.lineage import in_order, parents
+from cellgrad.engine.simplified import simplified, with_infinities
+from cellgrad.engine.symbols import Applied, Input, Symbol, as_symbol
+from cellgrad.errors import InputError
+from cellgrad.layout.book import Book
+from cellgrad.layout.formulas import column_texts, number_texts
+from cellgrad.layout.sheet import Block
+from cellgrad.layout.traced import TracedSheet
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_CELLS = 3_000_000
+Arrays = dict[str, NDArray[Any]]
+
+
+def _by_name(returned: Any) -> dict[str, Any]:
+    if isinstance(returned, tuple | list):
+        return {f"result {number}": part for number, part in enumerate(returned, 1)}
+    if not isinstance(returned, Mapping):
+        return {"result": returned}
+    named: dict[str, Any] = {}
+    for key, value in returned.items():  # A dict within, such as `grad` gives, lends its names.
+        parts = (
+            {f"{key} {inner}": part for inner, part in value.items()} if isinstance(value, Mapping) else {key: value}
+        )
+        named |= {str(name): part for name, part in parts.items()}
+    return named
+
+
+def _check_finite(results: Mapping[str, Symbol]) -> None:
+    """Only the branch that a `where` does not take may be infinite or undefined."""
+    faults: dict[Symbol, Symbol] = {}
+    for symbol in in_order(results.values()):
+        causes = [faults[parent] for parent in parents(symbol) if parent in faults]
+        is_finite = symbol.value.dtype == bool or np.isfinite(symbol.value).all()
+        chooses = isinstance(symbol, Applied) and symbol.operation is operations.IF and symbol.operands[0] not in faults
+        if not is_finite or (causes and not (chooses or not isinstance(symbol, Applied))):
+            faults[symbol] = (causes or [symbol])[0]
+    for name, symbol in results.items():
+        if symbol in faults:
+            fault = faults[symbol]
+            printed = fault.operation.printed if isinstance(fault, Applied) else None
+            what = (
+                (printed.opening.rstrip("(") or printed.separator.strip() or printed.closing)
+                if printed
+                else "a constant"
+            )
+            raise InputError(f"On the way to {name!r}, {what} gives inf or nan, which no cell can hold. Guard it.")
+
+
+def _addresses(block: Block) -> NDArray[np.str_]:
+    cells = np.char.add(column_texts(block.columns), number_texts(block.rows)).astype(str)
+    return np.char.add(block.sheet.prefix, cells).reshape(block.symbol.shape)
+
+
+class Trace(WorkbookResult):
+    """`values` and `cells` have an array for each argument, named step and result. A name used again is stacked."""
+
+    def __init__(
+        self, title: str, arguments: Mapping[str, Symbol], results: Mapping[str, Symbol], values: Arrays
+    ) -> None:
+        self._sheet = sheet = TracedSheet(title, arguments, results)
+        if (count := sum(symbol.size for symbol in sheet.blocks)) > MOST_CELLS:
+            raise InputError(f"That takes {count:,} cells, and the limit is {MOST_CELLS:,}. Use smaller arrays.")
+        self._arguments, self._results = list(arguments), list(results)
+        self._blocks: dict[str, list[Block]] = {name: [sheet.blocks[symbol]] for name, symbol in arguments.items()}
+        named: dict[str, list[Block]] = defaultdict(list)
+        for symbol, block in sheet.blocks.items():
+            if label := symbol.label:
+                while label in self._blocks or (label in named and named[label][0].symbol.shape != symbol.shape):
+                    label += "′"
+                named[label].append(block)
+        self._blocks |= named | {name: [block] for name, block in sheet.results.items()}
+        self.values = self._gathered(lambda block: with_infinities(block.symbol.value)) | values
+
+    def _gathered(self, of: Callable[[Block], NDArray[Any]]) -> Arrays:
+        return {
+            name: np.stack(list(map(of, blocks))) if blocks[1:] else of(blocks[0])
+            for name, blocks in self._blocks.items()
+        }
+
+    @cached_property
+    def cells(self) -> Arrays:
+        """Addresses such as `'Steps'!B4`."""
+        return self._gathered(_addresses)
+
+    def _rows(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "name": name,
+                "role": "result" if name in self._results else "input" if name in self._arguments else "step",
+                "shape": self.values[name].shape,
+                "cells": ", ".join(block.area().address() for block in blocks[:3]) + ", …" * (len(blocks) > 3),
+            }
+            for name, blocks in self._blocks.items()
+        ]
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """A row for each argument, named step and result."""
+        return frame(self._rows())
+
+    def summary(self) -> dict[str, Any]:
+        results = {name: self.values[name].tolist() for name in self._results}
+        return {"results": results, "blocks": self._rows(), "files": list(map(str, self.files))}
+
+    def __str__(self) -> str:
+        rows = self._rows()
+        table = aligned([list(rows[0]), *(list(map(str, row.values())) for row in rows)], left=4)
+        return "\n".join([table, *(f"Wrote {path}" for path in self.files)])
+
+    def _book(self) -> Book:
+        return self._sheet.book
+
+
+def trace(function: Callable[..., Any], /, **arrays: Any) -> Trace:
+    """Lay out `function(**arrays)` as a workbook, in which each argument is cells to type in.
+
+    The function returns an array, or a dict of them. A NumPy call that has no spreadsheet form raises `InputError`.
+    """
+    if not callable(function):
+        raise InputError(f"trace takes a function, not {type(function).__name__}. Give it without calling it.")
+    try:
+        inspect.signature(function).bind(**arrays)
+    except TypeError as error:
+        raise InputError(f"The arrays do not match the function's arguments: {error}.") from None
+    given = {name: as_array(name, value) for name, value in arrays.items()}
+    if (count := sum(array.size for array in given.values())) > MOST_CELLS:
+        raise InputError(f"The arrays have {count:,} numbers, and the limit is {MOST_CELLS:,}. Use smaller ones.")
+    if undefined := [name for name, array in given.items() if np.isnan(array).any()]:
+        raise InputError(f"{undefined[0]} holds nan, which no cell can hold.")
+    # A mask is typed as 1 and 0, which can be checked as any other numbers are.
+    typed = {name: Input(array.astype(float)) for name, array in given.items()}
+    for cells in typed.values():
+        cells.is_argument = True
+    with np.errstate(all="ignore"):
+        plain = _by_name(function(**{name: array.copy() for name, array in given.items()}))
+        values = {name: as_array(f"The result {name!r}", value) for name, value in plain.items()}
+        traced = _by_name(
+            function(**{name: cells != 0 if given[name].dtype == bool else cells for name, cells in typed.items()})
+        )
+        if not values or traced.keys() != values.keys():
+            raise InputError("The function must return an array, or a dict of them with the same names each time.")
+        # A gradient goes by its argument's name, which the argument's own cells keep.
+        names = {name: f"{name} result" if name in given else name for name in values}
+        results = {names[name]: as_symbol(symbol) for name, symbol in traced.items()}
+        twins = simplified([*results.values(), *typed.values()])
+    results = {name: twins[symbol] for name, symbol in results.items()}
+    _check_finite(results)
+    for name, value in values.items():
+        check_agreement(f"The result {name!r}", with_infinities(results[names[name]].value), value)
+    title = str(getattr(getattr(function, "func", function), "__name__", "")).strip("<>_").replace("_", " ")
+    arguments = {name: twins[symbol] for name, symbol in typed.items()}
+    values = given | {names[name]: value for name, value in values.items()}
+    return Trace("A function, cell by cell" if title in ("", "lambda") else title, arguments, results, values)

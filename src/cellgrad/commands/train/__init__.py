@@ -1,0 +1,1 @@
+"""`train`: learning a user's table."""

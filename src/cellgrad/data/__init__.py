@@ -1,1 +1,0 @@
-"""Readers of files from outside: tables, MNIST and Keras models."""

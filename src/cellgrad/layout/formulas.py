@@ -1,0 +1,163 @@
+"""From expressions to formula text, for many cells at once."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cellgrad.engine import operations
+from cellgrad.engine.expressions import Call, Cell, Expression, Leaf, Literal, Range, expressions, spell
+from cellgrad.engine.symbols import Array, Constant, Input, Positions, as_symbol
+from cellgrad.errors import InputError
+from cellgrad.layout.addresses import column_letters
+from cellgrad.layout.sheet import Block, Gate, Region, Sheet
+
+LONGEST_FORMULA, DEEPEST_NESTING, MOST_ARGUMENTS, LONGEST_QUOTE = 8192, 64, 255, 255
+_BAND_ROWS = 64
+
+# Text that all the cells share, or an array of ASCII text with one entry per cell.
+Piece = str | NDArray[np.bytes_]
+
+
+def block_expressions(block: Block, positions: Positions) -> Iterator[tuple[Positions, Expression | None]]:
+    """Groups of these elements, as indices into `positions`, with their expression; None for plain values."""
+    for chosen, expression in _ungated(block, positions):
+        yield chosen, _gated(expression, block.gate, len(chosen)) if block.gate and expression else expression
+
+
+def _gated(expression: Expression, gate: Gate, count: int) -> Expression:
+    def leaf(content: Array | str) -> Expression:
+        if isinstance(content, str):
+            return Literal(np.array([content], object))
+        return Cell(as_symbol(content), np.zeros(count, np.intp))
+
+    words = Call(operations.JOIN, [leaf(gate.opening), leaf(gate.words)]) if gate.opening else leaf(gate.words)
+    if gate.on_error:
+        expression = Call(operations.IF_ERROR, [expression, leaf(gate.on_error)])
+    return Call(operations.IF, [Call(operations.EQUAL, [leaf(gate.cause), leaf("")]), expression, words])
+
+
+def _ungated(block: Block, positions: Positions) -> Iterator[tuple[Positions, Expression | None]]:
+    symbol, everything = block.symbol, np.arange(len(positions))
+    if block.sheet.workbook.blocks[symbol][0] is not block:
+        yield everything, Cell(symbol, positions)
+    elif isinstance(symbol, Input | Constant):
+        yield everything, None
+    else:
+        for chosen, expression in expressions(symbol, positions, block.sheet):
+            yield chosen, None if isinstance(expression, Literal) else expression
+
+
+def formula(
+    expression: Expression, sheet: Sheet, rows: Array, columns: Array, home: Block | None = None, banded: bool = False
+) -> list[Piece]:
+    """The formula, without its `=`, of the cells at these rows and columns.
+
+    `home` overrides the block referred to. `banded` is for a column whose later rows depend on its earlier
+    ones. LibreOffice shares 100 or more like formulas among threads, and in such a column now and then reads
+    a cell too early. So in every other band of rows one column anchor differs, which changes no value.
+    """
+    _check_calls(expression, 0)
+    # The cells that the first one would be filled into, if any.
+    below = beside = 0
+    if len(rows) > 1:
+        below = int(np.argmax((columns == columns[0]) & (rows != rows[0])))
+        beside = int(np.argmax((rows == rows[0]) & (columns == columns[0] + 1)))
+
+    def address(cell: Cell, block: Block) -> list[Piece]:
+        nonlocal banded
+        down, across = block.rows[cell.positions], block.columns[cell.positions]
+        one_row, one_column = _is_constant(down), _is_constant(across)
+        # A person anchors a setting, and whatever has to stay put when the formula is filled down or across.
+        fixed = one_row and one_column and (len(rows) > 1 or (isinstance(cell.symbol, Input) and not cell.symbol.ndim))
+        # A lone row may be filled down later, and must keep reading the same cells on other sheets.
+        keeps_row = down[0] == down[below] if below else block.sheet is not sheet
+        keeps_column = fixed or bool(beside and across[0] == across[beside])
+        column_anchor: Piece = "$" * keeps_column
+        if banded and not fixed:
+            column_anchor, banded = np.where(rows // _BAND_ROWS % 2 != keeps_column, b"$", b""), False
+        return [
+            column_anchor,
+            column_letters(int(across[0])) if one_column else column_texts(across),
+            "$" if (fixed or keeps_row) and not (sheet.fills_down and block.sheet is sheet) else "",
+            str(down[0]) if one_row else number_texts(down),
+        ]
+
+    def leaf(node: Leaf) -> tuple[list[Piece], bool]:
+        if isinstance(node, Literal):
+            return _literal(node.values)
+        ends = list(node) if isinstance(node, Range) else [node]
+        block = home if home and home.symbol is ends[0].symbol else sheet.nearest(ends[0].symbol)
+        if isinstance(block.symbol, Region) and block.address(0) == block.address(3):
+            ends = ends[:1]
+        pieces: list[Piece] = ["" if block.sheet is sheet else block.sheet.prefix, *address(ends[0], block)]
+        return [*pieces, ":", *address(ends[1], block)] if len(ends) > 1 else pieces, False
+
+    pieces = joined(spell(expression, lambda operation: operation.formula, leaf)[0])
+    if sum(len(piece) if isinstance(piece, str) else piece.itemsize for piece in pieces) >= LONGEST_FORMULA:
+        raise InputError(
+            f"A formula on {sheet.name!r} is past Excel's {LONGEST_FORMULA:,} characters. Use narrower layers."
+        )
+    return pieces
+
+
+def joined(pieces: list[Piece]) -> list[Piece]:
+    result: list[Piece] = [""]
+    for piece in pieces:
+        if isinstance(piece, str) and isinstance(result[-1], str):
+            result[-1] += piece
+        else:
+            result.append(piece)
+    return result
+
+
+def _is_constant(values: Array) -> bool:
+    return len(values) == 1 or bool(values[0] == values[-1] and (values == values[0]).all())
+
+
+def _check_calls(expression: Expression, depth: int) -> None:
+    if isinstance(expression, Call):
+        is_function = expression.operation.formula.separator == ","
+        if is_function and (depth == DEEPEST_NESTING or len(expression.operands) > MOST_ARGUMENTS):
+            raise InputError(f"Excel allows {DEEPEST_NESTING} nested functions with {MOST_ARGUMENTS} arguments each.")
+        for operand in expression.operands:
+            _check_calls(operand, depth + is_function)
+
+
+def _literal(values: Array) -> tuple[list[Piece], bool]:
+    negative = values.dtype.kind == "f" and bool((values < 0).any())
+    if _is_constant(values):
+        return [_literal_text(values[0])], negative
+    return [np.array([_literal_text(float(value)) for value in values], np.bytes_)], negative
+
+
+def _literal_text(value: str | float | np.bool_) -> str:
+    if isinstance(value, str):
+        if len(value) > LONGEST_QUOTE:
+            raise InputError(f"Excel allows {LONGEST_QUOTE} characters of text inside a formula.")
+        return '"' + value.replace('"', '""') + '"'
+    if isinstance(value, bool | np.bool_):
+        return "TRUE" if value else "FALSE"
+    if not math.isfinite(value):
+        raise InputError(f"A formula cannot hold {value}.")
+    return repr(float(value)).removesuffix(".0").upper()
+
+
+@cache
+def _column_table(size: int) -> NDArray[np.bytes_]:
+    return np.array([column_letters(column) for column in range(size)], np.bytes_)
+
+
+@cache
+def _number_table(size: int) -> NDArray[np.bytes_]:
+    return np.array(list(map(str, range(size))), np.bytes_)
+
+
+def column_texts(columns: Array) -> NDArray[np.bytes_]:
+    return _column_table(1 << int(columns.max()).bit_length()).take(columns)
+
+
+def number_texts(numbers: Array) -> NDArray[np.bytes_]:
+    return _number_table(1 << int(numbers.max()).bit_length()).take(numbers)

@@ -1,1 +1,0 @@
-"""The blocks and sheets that draw a network."""

@@ -1,0 +1,1 @@
+"""Users' tables, MNIST, Keras files and the published numbers."""

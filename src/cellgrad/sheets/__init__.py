@@ -1,1 +1,0 @@
-"""Layout, formulas, the xlsx writer and verification. Nothing here knows a neural network."""

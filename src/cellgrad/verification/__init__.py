@@ -1,0 +1,1 @@
+"""Reading a workbook, recalculating it and comparing the two."""

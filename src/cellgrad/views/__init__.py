@@ -1,0 +1,1 @@
+"""Layers, lines and training runs as sheets show them, for lessons and commands alike."""

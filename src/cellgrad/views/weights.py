@@ -1,0 +1,84 @@
+"""A trained network's weights as sheets, a row per unit."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import orjson
+
+from cellgrad.engine.lineage import parents
+from cellgrad.engine.symbols import Array, Input, as_symbol
+from cellgrad.errors import InputError
+from cellgrad.layout import theme
+from cellgrad.layout.addresses import LAST_COLUMN
+from cellgrad.layout.book import Book
+from cellgrad.layout.rules import order_rule
+from cellgrad.layout.tables import Column, counter
+from cellgrad.maths.network import Layer
+
+MOST_CELLS = 3_000_000  # Of weights, and again of examples.
+MOST_PRODUCTS = 1_000_000_000  # Weights × examples: the multiplications of one recalculation.
+
+
+def live_layers(layers: Sequence[Layer]) -> list[Layer]:
+    """Each kernel gets cells with a row per unit, so that a unit's sum is one SUMPRODUCT of two rows."""
+    return [
+        Layer(Input(np.ascontiguousarray(layer.kernel.T)).T, Input(layer.weights[1]), layer.activation)
+        for layer in layers
+    ]
+
+
+def draw_weight_sheets(
+    book: Book,
+    layers: Sequence[Layer],
+    names: Sequence[Sequence[str]],
+    sheet_name: str = "Layer",
+    what: str = "The trained weights",
+    role: theme.Style = theme.PARAMETER,
+) -> None:
+    for number, layer in enumerate(layers, 1):
+        (rows,) = parents(as_symbol(layer.kernel))
+        columns = [
+            counter("no.", len(names[number])),
+            counter("unit", names[number]),
+            Column("bias", layer.weights[1], role),
+            Column("weights", rows, role, names=names[number - 1]),
+        ]
+        title = f"Layer {number}: {len(names[number])} {layer.activation.name} unit{'s' * (len(names[number]) > 1)}"
+        sheet = book.long_table(
+            f"{sheet_name} {number}",
+            title,
+            f"{what}, a row per unit. Blue is positive and orange is negative.",
+            columns,
+        )
+        sheet.highlights.append((sheet.nearest(rows).area(), "heat"))
+        for block in sheet.blocks[2:]:
+            block.style = block.style.but(number_format="0.0000", shrink=True)
+        sheet.widths[1], sheet.frozen = 5, (sheet.frozen[0], 2)
+        book.checks.rules += order_rule(sheet, [rows])  # The next layer reads the units by their places.
+
+
+def check_size(sizes: Sequence[int], rows: int) -> None:
+    """Refuse a network or a number of rows that no spreadsheet program would open in reasonable time."""
+    weights, columns = (sum(inputs * units for inputs, units in pairwise(sizes)), 3 + sizes[0] + 3 * sum(sizes[1:]))
+    if weights > MOST_CELLS or columns > LAST_COLUMN:
+        raise InputError(
+            f"That network needs {weights:,} weight cells and up to {columns:,} columns; "
+            f"the limits are {MOST_CELLS:,} and {LAST_COLUMN:,}. Use a smaller one."
+        )
+    if rows > (fitting := min(MOST_CELLS // columns, MOST_PRODUCTS // weights)):
+        raise InputError(
+            f"{rows:,} rows through this network would take too long to recalculate. Give --data at most {fitting:,}."
+        )
+
+
+def shortened(layers: Sequence[Layer]) -> list[Layer]:
+    """Weights that are float32 at heart, as the shortest decimals that say so: 0.1, and not 0.10000000149."""
+    return [layer._replace(kernel=_shortest(layer.kernel), bias=_shortest(layer.weights[1])) for layer in layers]
+
+
+def _shortest(weights: Array) -> Array:
+    single = np.ascontiguousarray(np.clip(weights, -1e38, 1e38), np.float32)
+    if not np.array_equal(single, weights):
+        return weights
+    return np.array(orjson.loads(orjson.dumps(single, option=orjson.OPT_SERIALIZE_NUMPY)), float)

@@ -1,0 +1,1 @@
+"""Writing a laid-out workbook to a file, safely."""

@@ -1,0 +1,282 @@
+"""As a learner: type into the worksheet, recalculate, and read the score."""
+
+import re
+import zipfile
+from itertools import cycle
+
+import ironcalc
+import numpy as np
+import openpyxl
+import pytest
+from openpyxl.utils import coordinate_to_tuple
+from support import ENGINES, all_cells, assert_proved, named, recalculated, result_after, typed_into
+
+import cellgrad
+from cellgrad.commands.exercise.command import pose
+from cellgrad.commands.exercise.topics import TOPICS
+from cellgrad.layout.book import Book
+
+
+def answers_of(result):
+    return {(row.sheet, *coordinate_to_tuple(row.cell)): row.answer for row in result.table.itertuples()}
+
+
+class Learner:
+    """A worksheet held open in IronCalc, to try many fillings quickly. Its answers are in working order."""
+
+    def __init__(self, topic, seed, folder):
+        result = cellgrad.exercise(topic, seed=seed, output=folder)
+        (self.worksheet, key), self.answers = result.files, answers_of(result)
+        self.formulas = {cell: formula for cell, formula in all_cells(key).items() if cell in self.answers}
+        self.shown = {
+            cell: round(value, 3)
+            for cell, value in all_cells(self.worksheet, values=True).items()
+            if not isinstance(value, str)
+        }
+        self.problems = [[cell for cell in self.answers if cell[0] == f"Problem {number}"] for number in (1, 2, 3, 4)]
+        self._model = ironcalc.load_from_xlsx(str(self.worksheet), "en", "UTC")
+        self._sheets = openpyxl.load_workbook(self.worksheet, read_only=True).sheetnames
+
+    def wrong(self, typed):
+        """The cells typed in that get no tick."""
+        for sheet, row, column in self.answers:
+            self._model.clear_cell_contents(self._sheets.index(sheet), row, column)
+        for (sheet, row, column), value in typed.items():
+            self._model.set_user_input(self._sheets.index(sheet), row, column, str(value))
+        self._model.evaluate()
+        return {
+            (sheet, row, column)
+            for sheet, row, column in typed
+            if self._model.get_cell_value(self._sheets.index(sheet), row, column + 1) != "✓"
+        }
+
+
+def effortless(learner, random):
+    """Ways to fill a worksheet with no arithmetic, by name."""
+    cells, fillings = list(learner.answers), {}
+    for constant in (0, 1, 2, 0.5, -1, 0.001, 0.123, 1000, 1e9, 1e300):
+        fillings[f"constant: {constant}"] = dict.fromkeys(cells, constant)
+    for cell in random.permutation(len(cells))[:3]:
+        fillings[f"one answer everywhere: {cell}"] = dict.fromkeys(cells, round(learner.answers[cells[cell]], 3))
+    for order, ordered in {"working": cells, "reading": sorted(cells)}.items():
+        for step in (1, 0.1, 0.01, 0.001):
+            fillings[f"counting: by {step} in {order} order"] = {
+                cell: step * count
+                for problem in learner.problems
+                for count, cell in enumerate((cell for cell in ordered if cell in problem), 1)
+            }
+        for pair in ((0, 1), (0, 0.5), (0.5, 0)):
+            fillings[f"alternating: {pair} in {order} order"] = dict(zip(ordered, cycle(pair), strict=False))
+    for scale in (0.0004, 0.002, 0.01, 0.05, 1):
+        fillings[f"random: below {scale}"] = {cell: round(random.uniform(0, scale), 4) for cell in cells}
+    for top in (2, 10):
+        fillings[f"random whole: below {top}"] = {cell: int(random.integers(top)) for cell in cells}
+    for place in range(len(learner.problems[-1])):
+        chosen = [problem[place % len(problem)] for problem in learner.problems]
+        other = dict.fromkeys(chosen, float(random.choice([0.5, 1, -1, 0.123])))
+        fillings[f"zeros and one other: {place}"] = dict.fromkeys(cells, 0) | other
+        fillings[f"zeros after blanks: {place}"] = {
+            cell: 0 for problem in learner.problems for cell in problem[place % len(problem) :]
+        }
+    for name, (down, across) in {"left": (50, 1), "above": (1, 50), "nearest": (1, 1)}.items():
+        for copies_answers in (False, True):
+            typed = {}
+            for cell in sorted(cells):
+                numbers = learner.shown | typed if copies_answers else learner.shown
+                distances = {
+                    place: down * abs(place[1] - cell[1]) + across * abs(place[2] - cell[2])
+                    for place in numbers
+                    if place[0] == cell[0]
+                }
+                typed[cell] = numbers[min(distances, key=distances.get)]
+            fillings[f"copying: {name}, {copies_answers}"] = typed
+    fillings["copying: at random"] = {
+        cell: random.choice([value for place, value in learner.shown.items() if place[0] == cell[0]]) for cell in cells
+    }
+    return fillings
+
+
+SLIPS = {
+    "a digit": lambda answer: round(answer + 0.1, 3),
+    "the sign": lambda answer: round(-answer, 3),
+    "zero": lambda _: 0,
+    "one": lambda answer: 1 if abs(answer - 1) > 0.01 else 2,
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("topic", TOPICS)
+def test_effortless_fillings_earn_little(tmp_path, topic, seed):
+    learner = Learner(topic, seed, tmp_path)
+    fillings = effortless(learner, np.random.default_rng(seed))
+    shares = {name: (len(typed) - len(learner.wrong(typed))) / len(learner.answers) for name, typed in fillings.items()}
+    assert {name: share for name, share in shares.items() if share > 0.15} == {}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("topic", TOPICS)
+def test_a_slip_carried_through_costs_one_mark_wherever_it_stands(tmp_path, topic, seed):
+    learner = Learner(topic, seed, tmp_path)
+    rounded = {cell: f"=ROUND({formula[1:]},3)" for cell, formula in learner.formulas.items()}
+    for place in range(len(learner.problems[-1])):
+        chosen = [problem[place] for problem in learner.problems if place < len(problem)]
+        for name, slip in SLIPS.items():
+            slips = {cell: slip(learner.answers[cell]) for cell in chosen}
+            for working in (learner.formulas, rounded):
+                assert learner.wrong(working | slips) == set(slips), name
+
+
+@pytest.mark.parametrize("topic", ["forward", "backpropagation"])
+def test_each_forgotten_activation_costs_one_mark(tmp_path, topic):
+    learner = Learner(topic, 0, tmp_path)
+    sums = {
+        cell: "=" + formula.removeprefix("=1/(1+EXP(-").removesuffix("))")
+        for cell, formula in learner.formulas.items()
+        if "EXP" in formula
+    }
+    assert sums
+    for slips in (sums, *({cell: formula} for cell, formula in sums.items())):
+        assert learner.wrong(learner.formulas | slips) == set(slips)
+
+
+@pytest.mark.parametrize("topic", TOPICS)
+def test_three_wrong_digits_cost_three_marks(tmp_path, topic):
+    learner, random = Learner(topic, 1, tmp_path), np.random.default_rng(0)
+    last = learner.problems[-1]
+    for _ in range(10):
+        chosen = [last[place] for place in random.choice(len(last), 3, replace=False)]
+        # Equal errors could cancel, and leave a right answer.
+        slips = {
+            cell: f"{learner.formulas[cell]}+{error}" for cell, error in zip(chosen, (0.1, 0.03, 0.007), strict=True)
+        }
+        assert learner.wrong(learner.formulas | slips) == set(slips)
+
+
+@pytest.mark.parametrize("topic", TOPICS)
+def test_later_answers_never_change_a_mark(tmp_path, topic):
+    learner = Learner(topic, 2, tmp_path)
+    last = learner.problems[-1]
+    for count in range(1, len(last) + 1):
+        assert learner.wrong({cell: learner.formulas[cell] for cell in last[:count]} | {last[0]: 0}) == {last[0]}
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_sum_across_answers_and_their_marks_is_not_circular(tmp_path, engine):
+    learner = Learner("softmax", 0, tmp_path)
+    ranged = {
+        cell: re.sub(r"/\((\w+)\+\w+\+(\w+)\)", r"/SUM(\1:\2)", formula) for cell, formula in learner.formulas.items()
+    }
+    assert ranged != learner.formulas
+    assert result_after(learner.worksheet, ranged, "score", engine) == [len(ranged)]
+
+
+@pytest.mark.libreoffice
+@pytest.mark.parametrize(("seed", "topic"), list(enumerate(TOPICS, 10)))
+def test_effortless_fillings_earn_little_in_libreoffice(tmp_path, topic, seed):
+    learner = Learner(topic, seed, tmp_path)
+    fillings = effortless(learner, np.random.default_rng(seed))
+    names = ["constant: 0", "constant: 1", "constant: 1e+300", "random: below 0.002", "copying: left, True"]
+    paths = [typed_into(learner.worksheet, fillings[name], tmp_path / f"{names.index(name)}.xlsx") for name in names]
+    (score,) = named(learner.worksheet, "score")
+    for name, marked in zip(names, recalculated(*paths, engine="libreoffice"), strict=True):
+        assert marked.value(*score) <= 0.15 * len(learner.answers), name
+        assert {marked.value(sheet, row, column + 1) for sheet, row, column in learner.answers} <= {"✓", "✗"}, name
+
+
+@pytest.mark.parametrize("topic", TOPICS)
+def test_only_the_answer_cells_can_be_typed_in(tmp_path, topic):
+    result = cellgrad.exercise(topic, output=tmp_path)
+    worksheet, key = map(openpyxl.load_workbook, result.files)
+    assert {(sheet.protection.sheet, sheet.protection.password) for sheet in worksheet} == {(True, None)}
+    unlocked = {
+        (sheet.title, cell.row, cell.column)
+        for sheet in worksheet
+        for row in sheet.iter_rows()
+        for cell in row
+        if not cell.protection.locked
+    }
+    assert unlocked == set(answers_of(result))
+    assert worksheet["Problem 1"]["B2"].value.startswith("Fill in")
+    assert key["Problem 1"]["B2"].value.startswith("The yellow cells hold the answers")
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("topic", TOPICS)
+def test_marking(tmp_path, topic, engine):
+    result = cellgrad.exercise(topic, seed=3, output=tmp_path)
+    (worksheet, key), answers = result.files, answers_of(result)
+    formulas = {cell: formula for cell, formula in all_cells(key).items() if cell in answers}
+    first = next(cell for cell in answers if cell[0] == "Problem 4")
+    rounded = {cell: round(value, 3) for cell, value in answers.items()}
+    slip = {first: rounded[first] + 0.1}
+    attempts = {
+        "empty": ({}, 0, 0),
+        "rounded": (rounded, len(answers), 0),
+        "formulas": (formulas, len(answers), 0),
+        "formulas, each rounded": (
+            {cell: f"=ROUND({formula[1:]},3)" for cell, formula in formulas.items()},
+            len(answers),
+            0,
+        ),
+        "a slip carried through": (formulas | slip, len(answers) - 1, 1),
+        "a zero carried through": (formulas | {first: 0}, len(answers) - 1, 1),
+        "a slip put right": (rounded | slip, len(answers) - 1, 1),
+        "a digit out": (rounded | {first: rounded[first] + 0.002}, len(answers) - 1, 1),
+        "one left blank": (rounded | {first: None}, len(answers) - 1, 0),
+        "words": (rounded | {first: "no idea"}, len(answers) - 1, 1),
+        "all words": (dict.fromkeys(answers, "?"), 0, len(answers)),
+    }
+    paths = [typed_into(worksheet, typed, tmp_path / f"{name}.xlsx") for name, (typed, _, _) in attempts.items()]
+    (score,), scores = named(worksheet, "score"), {}
+    for name, marked in zip(attempts, recalculated(*paths, engine=engine), strict=True):
+        marks = [marked.value(sheet, row, column + 1) for sheet, row, column in answers]
+        assert marked.value(*score) == marks.count("✓")
+        assert not [value for sheet in marked.values for value in sheet if str(value).startswith("#")], name
+        scores[name] = (marks.count("✓"), marks.count("✗"))
+    assert scores == {name: (right, wrong) for name, (_, right, wrong) in attempts.items()}
+    assert_proved(worksheet, key)
+
+
+@pytest.mark.parametrize("topic", TOPICS)
+def test_the_worksheet_rises_from_one_blank_and_holds_no_answer(tmp_path, topic):
+    result = cellgrad.exercise(topic, seed=5, output=tmp_path)
+    (worksheet, key), answers = result.files, answers_of(result)
+    counts = list(result.table.groupby("sheet").size())
+    assert counts == sorted(set(counts))
+    assert counts[0] == 1
+    shown, worked = all_cells(worksheet, values=True), all_cells(key, values=True)
+    for cell, answer in answers.items():
+        assert cell not in shown
+        assert worked[cell] == answer
+        assert (
+            min(
+                abs(value - answer)
+                for place, value in shown.items()
+                if place[0] == cell[0] and not isinstance(value, str)
+            )
+            > 0.001
+        )
+    for book in map(openpyxl.load_workbook, result.files):
+        assert {(sheet.sheet_state, sheet.page_setup.fitToWidth, sheet.page_setup.fitToHeight) for sheet in book} == {
+            ("visible", 1, 1)
+        }
+    assert not [name for name in zipfile.ZipFile(worksheet).namelist() if "chart" in name or "comment" in name]
+
+
+@pytest.mark.parametrize("topic", TOPICS)
+def test_no_problem_is_degenerate(topic):
+    worksheets = set()
+    for seed in range(200):
+        problems = pose(Book(""), topic, seed, {})
+        values = np.array([blank.value for problem in problems for blank in problem.questions.blanks])
+        assert np.abs(values).min() >= 0.005
+        assert np.diff(np.sort(values)).min() > 0.001
+        assert np.abs(values).max() < 10_000
+        worksheets.add(tuple(values))
+    assert len(worksheets) == 200
+
+
+def test_count_writes_different_pairs_that_their_seeds_repeat(tmp_path):
+    files = cellgrad.exercise("softmax", seed=7, count=3, output=tmp_path / "class").files
+    assert len({path.read_bytes() for path in files}) == 6
+    assert cellgrad.exercise("softmax", seed=9).to_excel(tmp_path)[0].read_bytes() == files[4].read_bytes()
