@@ -5,6 +5,7 @@ import shutil
 from importlib.util import find_spec
 
 import pytest
+from PIL import ImageFont
 from support import python_with_uno
 
 import cellgrad
@@ -28,6 +29,7 @@ def pytest_configure(config):
         config.addinivalue_line("markers", f"{marker}: needs {program} on PATH")
     config.addinivalue_line("markers", "ironcalc: needs IronCalc in another process")
     config.addinivalue_line("markers", "uno: edits workbooks in a running LibreOffice")
+    config.addinivalue_line("markers", "font: measures text in the font Carlito")
     if not find_spec("ironcalc"):
         # It is the default engine, so a test runs until it first asks for it, and needs no mark.
         recalculation.ENGINES["ironcalc"] = _go_without_ironcalc
@@ -37,6 +39,11 @@ def pytest_runtest_setup(item):
     for marker, program in PROGRAMS.items():
         if item.get_closest_marker(marker) and not shutil.which(program):
             _go_without(f"{program} is not on PATH")
+    if item.get_closest_marker("font"):
+        try:
+            ImageFont.truetype("Carlito-Regular.ttf")
+        except OSError:
+            _go_without("The font Carlito is not installed")
     if item.get_closest_marker("uno") and not python_with_uno():
         _go_without("No Python has LibreOffice's uno module")
     if item.get_closest_marker("ironcalc") and not find_spec("ironcalc"):

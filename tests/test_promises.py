@@ -4,22 +4,27 @@ import json
 import re
 import subprocess
 import zipfile
+from functools import cache, partial
 
+import networks
 import numpy as np
+import openpyxl
 import pytest
-from support import ENGINES, FLOWERS, ROOT, all_cells, close, recalculated, typed_into
+from PIL import ImageFont
+from support import ENGINES, FLOWERS, ROOT, all_cells, close, recalculated, typed_into, write_idx
 
 import cellgrad
-from cellgrad.commands import results as common
+from cellgrad.commands import results
+from cellgrad.commands.exercise.topics import TOPICS
+from cellgrad.engine import operations
 from cellgrad.engine.symbols import Input, Symbol
-from cellgrad.layout import theme
 from cellgrad.lessons.catalogue import VOLUMES
 from cellgrad.xlsx import writer
 
 TRAINING = {"hidden": (3, 3), "epochs": 4, "dropout": 0.2, "l1": 0.01, "l2": 0.01, "patience": 2, "batch_size": 20}
 MAKERS = {
     **{
-        volume.file_name: lambda path, volume=volume: common.save_book(volume.whole(), path, False)
+        volume.file_name: lambda path, volume=volume: results.save_book(volume.whole(), path, False)
         for volume in VOLUMES
     },
     "descent": lambda path: cellgrad.descent(optimizer="nadam", batch_size=3, epochs=2, output=path),
@@ -29,25 +34,35 @@ MAKERS = {
     "recorded": lambda path: cellgrad.train(FLOWERS, "species", epochs=9, max_formulas=9000, output=path),
     "export": lambda path: cellgrad.export(ROOT / "golden/model.keras", np.ones((2, 6)), output=path),
 }
+# fmt: off
 PORTABLE = {
-    *("ABS", "AND", "AVERAGE", "COUNT", "COUNTIF", "COUNTIFS", "EXACT", "EXP", "FIXED", "IF", "IFERROR", "INDEX"),
-    *("ISBLANK", "ISNUMBER", "LN", "MATCH", "MAX", "MIN", "N", "OR", "ROUND", "SIGN", "SQRT", "SUM", "SUMIF"),
-    *(
-        "SUMPRODUCT",
-        "SUMSQ",
-        "TANH",
-        "TRUNC",
-        "COUNTA",
-        "ERROR.TYPE",
-        "INTERCEPT",
-        "LOG10",
-        "ROWS",
-        "INT",
-        "MEDIAN",
-        "SLOPE",
-        "STDEVP",
-    ),
+    "ABS", "AND", "AVERAGE", "COS", "COUNT", "COUNTA", "COUNTIF", "COUNTIFS", "ERF", "ERROR.TYPE", "EXACT", "EXP",
+    "FIXED", "IF", "IFERROR", "INDEX", "INT", "INTERCEPT", "ISBLANK", "ISNUMBER", "LN", "LOG10", "MATCH", "MAX",
+    "MEDIAN", "MIN", "N", "NOT", "OR", "ROUND", "ROWS", "SIGN", "SIN", "SLOPE", "SQRT", "STDEVP", "SUM", "SUMIF",
+    "SUMPRODUCT", "SUMSQ", "TANH", "TRUNC",
 }
+# fmt: on
+
+
+@pytest.fixture(scope="module")
+def fresh(tmp_path_factory):
+    """Every kind of workbook, as today's code writes it."""
+    folder = tmp_path_factory.mktemp("fresh")
+    for name, make in MAKERS.items():
+        make(folder / f"{name.removesuffix('.xlsx')}.xlsx")
+    for topic in TOPICS:
+        cellgrad.exercise(topic, output=folder)
+    cellgrad.check().to_excel(folder / "check.xlsx")
+    for network in (networks.cnn, networks.scanned_lstm, partial(networks.transformer, 6, 1, 2, 4)):
+        function, arrays = network()
+        cellgrad.trace(networks.with_gradients(function, arrays)[1], **arrays).to_excel(
+            folder / f"traced {len(arrays)}{next(iter(arrays))}.xlsx"
+        )
+    pixels = np.zeros((60, 28, 28))
+    pixels[::2, 4:24, 13:16] = pixels[1::2, 13:16, 4:24] = 255
+    images = write_idx(tmp_path_factory.mktemp("images"), pixels, np.arange(60) % 2, 10)
+    cellgrad.mnist("book-5", "book-l2", data=images, hidden=2, epochs=2, quiet=True, output=folder)
+    return sorted(path for path in folder.iterdir() if "book-l2" not in path.name)
 
 
 def laid_out(make, path, monkeypatch, scaled=()):
@@ -93,36 +108,56 @@ def test_typing_in_every_yellow_cell_gives_the_engines_numbers_for_them(name, en
     assert {cell: result.value(*cell) for cell in moved} == close(moved)
 
 
+@cache
+def lettering(size, bold, italic):
+    """Carlito has the widths of Calibri."""
+    face = "Bold" * bold + "Italic" * italic or "Regular"
+    return ImageFont.truetype(f"Carlito-{face}.ttf", size * 96 / 72)
+
+
 def clipped_labels(sheet):
-    """Text that neither wraps nor shrinks may only run on over empty cells."""
-    taken = {(text.row, text.column) for text in sheet.texts} | {formula[:2] for formula in sheet.formulas}
-    taken |= {cell for block in sheet.blocks for cell in zip(block.rows.tolist(), block.columns.tolist(), strict=True)}
-    spans = {(area.top, area.left): area.right - area.left + 1 for area in sheet.merges}
-    for row, column, words, style in sheet.texts:
-        if words and not (style.wrap or style.shrink):
+    """Text that neither wraps nor shrinks may only run on over empty cells. It reads the file, and measures a font."""
+    widths = {
+        column: 7 * each.width for each in sheet.column_dimensions.values() for column in range(each.min, each.max + 1)
+    }
+    usual = 7 * (sheet.sheet_format.defaultColWidth or 8.43)
+    cells = {(cell.row, cell.column): cell for row in sheet.iter_rows() for cell in row if cell.value is not None}
+    spans = {(area.min_row, area.min_col): area.size["columns"] for area in sheet.merged_cells.ranges}
+    for (row, column), cell in cells.items():
+        font, alignment = cell.font, cell.alignment
+        if isinstance(cell.value, str) and not (alignment.wrap_text or alignment.shrink_to_fit):
             room = spans.get((row, column)) or next(
-                (step for step in range(1, 99) if (row, column + step) in taken), 99
+                (step for step in range(1, 99) if (row, column + step) in cells), 99
             )
-            if theme.text_width(words, style) > sheet.pixels(column, room) + 3:
-                yield words
-    for area, chart in sheet.charts:
-        if any(area.top <= row <= area.bottom and area.left <= column <= area.right for row, column in taken):
-            yield f"under the chart {chart.title!r}"
+            needed = lettering(font.sz, bool(font.b), bool(font.i)).getlength(cell.value) + 9 * alignment.indent
+            if needed > sum(widths.get(column + step, usual) for step in range(room)):
+                yield cell.value
+    for chart in sheet._charts:
+        start, end = chart.anchor._from, chart.anchor.to
+        if any(start.row < row <= end.row and start.col < column <= end.col for row, column in cells):
+            yield "under a chart"
 
 
-@pytest.mark.parametrize("name", MAKERS)
-def test_no_label_is_clipped_and_no_chart_covers_a_cell(name, tmp_path, monkeypatch):
-    workbook, _ = laid_out(MAKERS[name], tmp_path / "a.xlsx", monkeypatch)
-    assert [(sheet.name, words) for sheet in workbook.sheets for words in clipped_labels(sheet)] == []
+@pytest.mark.font
+def test_no_label_is_clipped_and_no_chart_covers_a_cell(fresh):
+    books = {path.name: openpyxl.load_workbook(path, data_only=True) for path in fresh}
+    assert sum(len(sheet._charts) for book in books.values() for sheet in book) > 30
+    found = [
+        (name, sheet.title, words) for name, book in books.items() for sheet in book for words in clipped_labels(sheet)
+    ]
+    assert found == []
 
 
-def every_kind_of_file():
-    return [*(ROOT / "workbooks").glob("*.xlsx"), *(ROOT / "examples").glob("*.xlsx")]
+@pytest.mark.font
+def test_a_clipped_label_would_be_found(built):
+    sheet = openpyxl.load_workbook(built / "NN.xlsx", data_only=True)["Forward pass"]
+    sheet["M15"] = sheet["N15"] = "a label too long for one cell"
+    assert "a label too long for one cell" in clipped_labels(sheet)
 
 
-def test_only_plain_functions_are_used():
+def test_only_plain_functions_are_used(fresh):
     used = set()
-    for path in every_kind_of_file():
+    for path in fresh:
         with zipfile.ZipFile(path) as archive:
             xml = b"".join(archive.read(name) for name in archive.namelist() if "worksheets/sheet" in name).decode()
         assert "<f " not in xml, "an array or shared formula"
@@ -132,10 +167,13 @@ def test_only_plain_functions_are_used():
     assert {"SUMPRODUCT", "EXP"} < used <= PORTABLE
 
 
+def test_the_engine_can_spell_no_other_function():
+    spellings = [one.formula.opening for one in vars(operations).values() if isinstance(one, operations.Operation)]
+    assert {opening[:-1] for opening in spellings if opening.endswith("(")} == PORTABLE
+
+
 @pytest.mark.validator
-def test_the_open_xml_sdk_finds_no_fault(tmp_path):
-    for name in ("descent", "scaled descent", "numbers", "recorded", "export"):
-        MAKERS[name](tmp_path / f"{name}.xlsx")
-    for path in [*every_kind_of_file(), *tmp_path.iterdir()]:
+def test_the_open_xml_sdk_finds_no_fault(fresh):
+    for path in fresh:
         report = json.loads(subprocess.run(["ooxml-validator", path], capture_output=True, check=False).stdout)
         assert (report["ok"], report["errors"]) == (True, []), path.name

@@ -237,13 +237,14 @@ class TrainingLoop:
         """A value per finished epoch, by Keras's names. Training figures are running means over its batches."""
         if not self.epochs:
             return {}
-        batches, left_over = divmod(self._rows, self._batch_size)
+        size = min(self._batch_size, self._rows)
+        batches, left_over = divmod(self._rows, size)
 
         def mean(full: Array, short: Array | None = None) -> Array:
             by_epoch = full[: self.epochs * batches].reshape(self.epochs, batches)
             if short is None:
                 return np.mean(by_epoch, axis=1)
-            return (np.sum(by_epoch, axis=1) * self._batch_size + short[: self.epochs] * left_over) / self._rows
+            return (np.sum(by_epoch, axis=1) * size + short[: self.epochs] * left_over) / self._rows
 
         ends, parts = self.ends, self.scanner.steps(self._step).parts
         loss, accuracy = mapped(mean, *(part.outputs.figures for part in parts))
