@@ -59,7 +59,7 @@ def _split(numbers: Array, symbols: Sequence[Symbol]) -> list[Array]:
     parts, begin = [], 0
     for symbol in symbols:
         part = numbers[..., begin : begin + symbol.size].reshape(numbers.shape[:-1] + symbol.shape)
-        parts.append(part.astype(symbol.dtype, copy=False))
+        parts.append(part.astype(bool) if symbol.dtype == bool else part)
         begin += symbol.size
     return parts
 

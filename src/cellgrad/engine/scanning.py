@@ -3,7 +3,8 @@
 A step is traced once. That gives the formulas of all its occurrences, and compiled it gives their values.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import chain, repeat
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from cellgrad.engine.array_loop import ArrayLoop, Body, Picked
 from cellgrad.engine.float_loop import FloatLoop, steps_to_repay
 from cellgrad.engine.lineage import Linked, Recorded, in_order, parents
 from cellgrad.engine.symbols import Array, Positions, Symbol, as_symbol, value_of
-from cellgrad.engine.trees import leaves_of, mapped, refilled
+from cellgrad.engine.trees import Tree, leaves_of, mapped, refilled
 from cellgrad.errors import InputError
 
 State = TypeVar("State")
@@ -57,6 +58,18 @@ def scan(step: Step[State, Output], start: State, rows: Any) -> tuple[State, Out
 def _symbols_in(tree: object) -> list[Symbol]:
     parts = (part for leaf in leaves_of(tree) for part in (leaf if isinstance(leaf, list) else [leaf]))
     return [part for part in parts if isinstance(part, Symbol)]
+
+
+def in_batches(rows: Tree, size: int, most: int | None = None) -> list[Tree]:
+    """From rows that are `Picked` one by one, the turns of a pass: full batches, then a short one; `most` at most."""
+    count = len(leaves_of(rows)[0].picks)
+    end = count if most is None else min(count, most * size)
+    full = end - end % size
+
+    def batches(begin: int, end: int, size: int) -> Tree:
+        return mapped(lambda feed: Picked(feed.source, feed.picks[begin:end].reshape(-1, size)), rows)
+
+    return [batches(*span) for span in ((0, full, size), (full, end, end - full)) if span[0] < span[1]]
 
 
 class Part(NamedTuple, Generic[Output]):
@@ -107,6 +120,11 @@ class _Kind:
         if self._body and self.count + count > self._floats_from:
             self.loop, self._body = FloatLoop(self._body), None
 
+    def add(self, count: int, outputs: list[Array], picks: list[Positions]) -> None:
+        self.count += count
+        self.values.append(outputs)
+        self.picks.append(picks)
+
     def gathered(self) -> list[Array]:
         if len(self.values) > 1:
             self.values = [[np.concatenate(parts) for parts in zip(*self.values, strict=True)]]
@@ -130,51 +148,53 @@ class Scanner(Generic[State]):
     ) -> None:
         self._start, self._record, self._precision, self._until = start, record, precision, until
         self._progress = progress
-        self.values = mapped(lambda leaf: value_of(leaf).astype(float), start)  # The state now.
+        self._values = [value_of(leaf).astype(float) for leaf in leaves_of(start)]
         self.is_over = False
         self._kinds: dict[Hashable, _Kind] = {}
         self._timeline: list[tuple[_Kind, int]] = []
         self._records: dict[_Kind, list[Recorded]] = {}
 
-    def run(self, step: Step[State, Any], rows: object = None) -> None:
-        """`rows` holds a `Picked` for each part of a row, with the same sources each time. With none, one step."""
-        feeds = leaves_of(rows)
-        count = len(feeds[0].picks) if feeds else 1
-        if self.is_over or not count:
-            return
-        with np.errstate(all="ignore"):  # A run may blow up. The caller looks at the values and says so.
-            if (key := (id(step), *(feed.picks.shape[1:] for feed in feeds))) not in self._kinds:
-                self._kinds[key] = _Kind(step, self.values, rows, self._record, self._precision)
-            kind = self._kinds[key]
-            kind.expect(count)
-            for begin in range(0, count, _STRETCH):
-                stretch = [Picked(value_of(source), picks[begin : begin + _STRETCH]) for source, picks in feeds]
-                self._advance(kind, stretch, min(_STRETCH, count - begin))
-                if self.is_over:
-                    break
-
-    def _advance(self, kind: _Kind, rows: Sequence[Picked], count: int) -> None:
-        state, outputs = kind.loop(leaves_of(self.values), rows, count)
-        kind.count += count
-        kind.values.append(outputs)
-        if self._record:
-            kind.picks.append([feed.picks for feed in rows])
-        self._timeline.append((kind, count))
-        if self._progress:
-            self._progress(count)
-        self.carry_on_from(refilled(self.values, state))
+    @property
+    def values(self) -> State:
+        """The state now, as plain arrays."""
+        return refilled(self._start, self._values)
 
     def carry_on_from(self, values: State) -> None:
-        self.values, self.is_over = values, bool(self._until and self._until(values))
+        self._values, self.is_over = leaves_of(values), bool(self._until and self._until(values))
 
-    def run_batches(self, step: Step[State, Any], rows: object, size: int, most: int | None = None) -> None:
-        """Down rows picked one by one: full batches, then a short one; `most` steps at most."""
-        count = len(leaves_of(rows)[0].picks)
-        end = count if most is None else min(count, most * size)
-        full = end - end % size
-        self.run(step, mapped(lambda feed: Picked(feed.source, feed.picks[:full].reshape(-1, size)), rows))
-        if full < end:
-            self.run(step, mapped(lambda feed: Picked(feed.source, feed.picks[None, full:end]), rows))
+    def run(self, step: Step[State, Any], *turns: object, times: int = 1) -> None:
+        """Down each of the `turns`, so many times over; with none, one step.
+
+        A turn holds a `Picked` for each part of a row. A step's turns always have the same sources.
+        """
+        with np.errstate(all="ignore"):  # A run may blow up. The caller looks at the values and says so.
+            stretches = [stretch for rows in turns or [None] for stretch in self._stretches(step, rows, times)]
+            unseen = 0
+            for kind, rows, count in chain.from_iterable(repeat(stretches, times)):
+                if self.is_over:
+                    return
+                self._values, outputs = kind.loop(self._values, rows, count)
+                kind.add(count, outputs, [feed.picks for feed in rows] if self._record else [])
+                self._timeline.append((kind, count))
+                if (unseen := unseen + count) >= _STRETCH:
+                    self._look(unseen)
+                    unseen = 0
+            self._look(unseen)
+
+    def _look(self, steps: int) -> None:
+        if self._progress:
+            self._progress(steps)
+        self.carry_on_from(self.values)
+
+    def _stretches(self, step: Step[State, Any], rows: object, times: int) -> Iterator[tuple[_Kind, list[Picked], int]]:
+        feeds = leaves_of(rows)
+        count = len(feeds[0].picks) if feeds else 1
+        if (key := (id(step), *(feed.picks.shape[1:] for feed in feeds))) not in self._kinds:
+            self._kinds[key] = _Kind(step, self.values, rows, self._record, self._precision)
+        self._kinds[key].expect(count * times)
+        for begin in range(0, count, _STRETCH):
+            stretch = [Picked(value_of(source), picks[begin : begin + _STRETCH]) for source, picks in feeds]
+            yield self._kinds[key], stretch, min(_STRETCH, count - begin)
 
     def _times(self, kinds: Sequence[_Kind]) -> Positions:
         """For every occurrence of these kinds, in order, which of them it is."""
@@ -182,7 +202,7 @@ class Scanner(Generic[State]):
         return np.repeat([number for number, _ in chosen], [count for _, count in chosen])
 
     def steps(self, step: Step[State, Output]) -> Steps[Output]:
-        kinds = [kind for kind in self._kinds.values() if kind.step is step]
+        kinds = [kind for kind in self._kinds.values() if kind.step is step and kind.count]
         times, parts = self._times(kinds), []
         for number, kind in enumerate(kinds):
             found: Sequence[Array] = self._recorded()[kind] if self._record else kind.gathered()
@@ -202,6 +222,7 @@ class Scanner(Generic[State]):
 
     def _recorded(self) -> dict[_Kind, list[Recorded]]:
         if not self._records:
+            self._kinds = {key: kind for key, kind in self._kinds.items() if kind.count}
             for kind in self._kinds.values():
                 siblings: dict[Symbol, Recorded] = {}
                 for symbol, values in zip(kind.traced, kind.gathered(), strict=True):

@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from cellgrad.engine.symbols import Array, name, with_slope
-from cellgrad.maths.activations import relu
 from cellgrad.maths.arrays import EPSILON, NOISE, magnitude
 
 
@@ -61,11 +60,16 @@ def poisson(target: Array, prediction: Array) -> Array:
     return _mean(prediction - target * np.log(prediction + EPSILON))
 
 
+def _above_zero(margins: Array, *naming: str) -> Array:
+    kept = name(np.maximum(margins, 0), *naming) if naming else np.maximum(margins, 0)
+    return with_slope(kept, margins, lambda slope: np.where(kept > NOISE, slope, 0))
+
+
 def _shortfalls(target: Array, prediction: Array) -> Array:
     # Labels become ±1 only if every one of them is 0 or 1, and just then is every y(y − 1) zero.
     not_binary = name(target * (target - 1), "not binary", "y(y − 1)")
     signs = name(np.where(np.sum(np.square(not_binary)) == 0, 2 * target - 1, target), "signs", "s = 2y − 1 if 0 or 1")
-    return name(relu(1 - signs * prediction), "shortfalls", "max(1 − s p, 0)")
+    return _above_zero(1 - signs * prediction, "shortfalls", "max(1 − s p, 0)")
 
 
 def hinge(target: Array, prediction: Array) -> Array:
@@ -82,9 +86,7 @@ def categorical_hinge(target: Array, prediction: Array) -> Array:
     is_best = np.max(rivals, axis=-1, keepdims=True) - rivals < NOISE
     leading = name(np.where(is_best, 1.0, 0.0), "leading", "1 for the best")
     best_rival = np.sum(leading * rivals, axis=-1) / np.sum(leading, axis=-1)
-    margins = best_rival - np.sum(target * prediction, axis=-1) + 1
-    losses = np.maximum(margins, 0)
-    return with_slope(losses, margins, lambda slope: np.where(losses > NOISE, slope, 0))
+    return _above_zero(best_rival - np.sum(target * prediction, axis=-1) + 1)
 
 
 def logarithms(probabilities: Array) -> Array:

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from cellgrad.engine.array_loop import Picked
 from cellgrad.engine.functions import rounded
 from cellgrad.engine.gradients import gradients
-from cellgrad.engine.scanning import Part, Scanner, Steps
+from cellgrad.engine.scanning import Part, Scanner, Steps, in_batches
 from cellgrad.engine.symbols import Array, Number, Symbol, value_of
 from cellgrad.engine.trees import mapped
 from cellgrad.maths.arrays import Settings, magnitude
@@ -204,7 +204,7 @@ class TrainingLoop:
     ) -> None:
         """Over these of the examples' rows. With `steps`, only that many of its updates, and it does not end."""
         rows = Examples._make([Picked(examples.inputs, order), Picked(examples.targets, order), tuple(draws)])
-        self.scanner.run_batches(self._step, rows, self._batch_size, steps)
+        self.scanner.run(self._step, *in_batches(rows, self._batch_size, steps))
         if steps is not None or self.scanner.is_over:
             return
         self._rows, self.epochs = len(order), self.epochs + 1

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cellgrad.engine.array_loop import Picked
-from cellgrad.engine.scanning import Scanner, Steps
+from cellgrad.engine.scanning import Scanner, Steps, in_batches
 from cellgrad.engine.symbols import Array, Input
 from cellgrad.layout import theme
 from cellgrad.layout.page import Page, Told
@@ -53,10 +53,14 @@ def fit_line(
 
     first = (start, step.optimizer.start(2, settings))
     scanner = Scanner(first, record, until=None if record else lambda state: not np.isfinite(state[0]).all())
-    together = 1 if len(x) % batch_size else passes  # Without a short batch, nothing marks the end of a pass.
-    order, each = np.tile(np.arange(len(x)), together), -(-len(x) // batch_size) * together
-    for done in range(0, steps or each * passes // together, each):
-        scanner.run_batches(update, (Picked(x, order), Picked(y, order)), batch_size, steps and steps - done)
+    each = -(-len(x) // batch_size)
+    passes, left_over = divmod(steps, each) if steps else (passes, 0)
+    together = 1 if len(x) % batch_size else max(passes, 1)  # Without a short batch, nothing marks the end of a pass.
+    order = np.tile(np.arange(len(x)), together)
+    rows = (Picked(x, order), Picked(y, order))
+    scanner.run(update, *in_batches(rows, batch_size), times=passes // together)
+    if left_over:
+        scanner.run(update, *in_batches(rows, batch_size, left_over))
     ran = scanner.steps(update)
     if record:
         return LineFit(step, x, y, start, settings, ran.every(lambda done: done.line), ran)

@@ -144,6 +144,9 @@ class Experiment(Result):
                 loss = history["loss"][-1] - loop.ends.penalty[-1] if loop.epochs == epoch else np.inf
                 if value_of(NETWORK_BOUNDS.is_blown_up(loss, limit, largest_weight(self._weights))):
                     return epoch
+                # An accuracy is a count over the rows, which float32 has only to seven digits.
+                for name, count in (("accuracy", rows), ("validation_accuracy", len(held_out.inputs))):
+                    history[name] = np.round(history[name].astype(float) * count) / count
                 self.history = {name: values.tolist() for name, values in history.items()}
                 log(
                     f"epoch {epoch}/{epochs}"
