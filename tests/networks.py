@@ -1,7 +1,9 @@
-"""Networks as a user would write them, each as (forward function, loss function, arguments)."""
+"""Networks as a user would write them, each as (forward function, arguments); and typing into their traces."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from openpyxl.utils import coordinate_to_tuple
+from support import typed_into
 
 import cellgrad
 
@@ -108,3 +110,24 @@ def with_gradients(forward, arrays):
 
     names = [name for name, array in arrays.items() if array.dtype == float]
     return loss, lambda **arrays: {"loss": loss(**arrays), "slope": cellgrad.grad(loss, names)(**arrays)}
+
+
+def _place(address):
+    sheet, cell = address.split("!")
+    return sheet.strip("'"), *coordinate_to_tuple(cell)
+
+
+def retyped(result, path, **arrays):
+    """A copy of a trace's workbook, with these typed into its arguments' cells. True is typed as 1."""
+    changes = {
+        _place(address): int(value) if isinstance(value, bool) else value
+        for name, array in arrays.items()
+        for address, value in zip(result.cells[name].flat, np.ravel(array).tolist(), strict=True)
+    }
+    return typed_into(path, changes, path.with_stem(f"{path.stem} {len(list(path.parent.iterdir()))}"))
+
+
+def read(sheets, addresses):
+    """What a recalculated workbook holds at an array of addresses, as nested lists."""
+    values = [sheets.value(*_place(address)) for address in addresses.flat]
+    return np.array(values, object).reshape(addresses.shape).tolist()

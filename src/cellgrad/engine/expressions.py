@@ -150,7 +150,10 @@ def _expand(found: _Found, cells: Cells) -> Expression:
         raise LookupError(f"An input of shape {symbol.shape} is used in a formula but has no cell.")
     if symbol.operation.ranges:
         return _expand_over_ranges(found, symbol, cells)
-    return _call(symbol.operation, [_expand(_operand(found, operand, cells), cells) for operand in symbol.operands])
+    operands = [_expand(_operand(found, operand, cells), cells) for operand in symbol.operands]
+    # TRUE needs its arithmetic, even a factor of 1, to become a number.
+    has_boolean = any(operand.dtype == bool for operand in symbol.operands)
+    return Call(symbol.operation, operands) if has_boolean else _call(symbol.operation, operands)
 
 
 def _is_always(expression: Expression, number: float) -> bool:
@@ -167,17 +170,7 @@ def _call(operation: Operation, operands: list[Expression]) -> Expression:
     elif operation is not operations.ADD:
         return Call(operation, operands)
     kept = [operand for operand in operands if not _is_always(operand, operation is operations.MULTIPLY)]
-    # A lone comparison still needs its arithmetic, to become a number.
-    if len(kept) == 1 and _is_boolean(kept[0]):
-        return Call(operation, operands) if len(operands) > 1 else kept[0]
     return Call(operation, kept) if len(kept) > 1 else (kept or operands)[0]
-
-
-def _is_boolean(expression: Expression) -> bool:
-    if isinstance(expression, Call):
-        logical = (operations.BOTH, operations.EITHER, operations.NOT)
-        return expression.operation.formula.precedence == operations.COMPARISON or expression.operation in logical
-    return isinstance(expression, Cell) and expression.symbol.value.dtype == bool
 
 
 class _Lines:

@@ -5,6 +5,7 @@ The rules are NumPy on symbols, so a gradient is a symbol too: it has values and
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -17,14 +18,26 @@ from cellgrad.engine.symbols import Applied, Array, Constant, Positions, Rearran
 
 
 class _Term(NamedTuple):
-    """Part of a gradient. Its sign and divisor are kept outside, so that a formula ends in one / n, as in a book."""
+    """Part of a gradient. Its sign and divisor are kept outside, so that a formula ends in one / n, as in a book.
+
+    So is the test of a `where`, which leaves the derivative of the branch that is not taken free to be undefined.
+    """
 
     values: Array
     is_negative: bool = False
     divisor: float = 1
+    test: Array | None = None  # Where it is false, the gradient is 0 whatever the values.
+
+    def tested(self) -> "_Term":
+        return self if self.test is None else self._replace(values=np.where(self.test, self.values, 0), test=None)
+
+    def within(self, test: Array) -> "_Term":
+        # Not AND, which would look at an inner test that is itself undefined.
+        return self._replace(test=test if self.test is None else np.where(self.test, test, False))
 
     def size(self) -> Array:
-        return self.values if self.divisor == 1 else self.values / self.divisor
+        values = self.tested().values
+        return values if self.divisor == 1 else values / self.divisor
 
     def whole(self) -> Symbol:
         return as_symbol(-self.size() if self.is_negative else self.size())
@@ -44,9 +57,12 @@ class _Term(NamedTuple):
                 rule, is_negative = first, not is_negative
             elif rule.operation is operations.DIVIDE and isinstance(last, Constant) and not last.ndim:
                 rule, divisor = first, divisor * float(last.value)
+        test = self.test
+        if test is not None and shape != self.values.shape:  # It is about to be summed.
+            rule, test = np.where(test, _summed_to(self.values.shape, rule), 0), None
         if not 1e-30 < abs(divisor) < 1e30:  # Down a long chain it would leave the range of a float.
-            return _Term(_summed_to(shape, rule) / divisor, is_negative)
-        return _Term(_summed_to(shape, rule), is_negative, divisor)
+            return _Term(_summed_to(shape, rule) / divisor, is_negative, test=test)
+        return _Term(_summed_to(shape, rule), is_negative, divisor, test)
 
 
 class _Moved(NamedTuple):
@@ -94,7 +110,7 @@ def gradients(
     found: dict[Array, Array] = {}
 
     def total(symbol: Symbol) -> _Term:
-        parts = terms.pop(symbol, []) + ([_Term(_put_back(symbol, moved.pop(symbol)))] if symbol in moved else [])
+        parts = terms.pop(symbol, []) + ([_put_back(symbol, moved.pop(symbol))] if symbol in moved else [])
         return _added(parts) if parts else _Term(Constant(np.zeros(symbol.shape)))
 
     for symbol in reversed(ordered):
@@ -102,21 +118,40 @@ def gradients(
             continue
         gradient = total(symbol)
         if labelled and symbol.label:
-            gradient = _Term(name(gradient.whole(), f"∂/∂{symbol.label}"))
+            gradient = _Term(name(gradient.whole(), f"∂/∂{symbol.label}"), test=gradient.test)
         if symbol in wanted:
             found[symbol] = (gradient := _Term(gradient.whole())).values
+        if not _is_elementwise(symbol):
+            gradient = gradient.tested()
         if (derivatives := _derivatives(symbol)) is None:
             for source, move in _moves(symbol, gradient.whole()):
                 if source in varying:
                     moved[source].append(move)
-        for operand, derivative in zip(_causes(symbol), derivatives or (), strict=False):
+        for place, (operand, derivative) in enumerate(zip(_causes(symbol), derivatives or (), strict=False)):
             if derivative and operand in varying:
-                rule = derivative(gradient.values, symbol, *_causes(symbol))
-                terms[operand].append(gradient.through(rule, operand.shape))
+                terms[operand].append(_passed(gradient, symbol, place, derivative))
     return found | {leaf: total(leaf).whole() for leaf in dict.fromkeys(starts)}
 
 
+def _is_elementwise(symbol: Symbol) -> bool:
+    return isinstance(symbol, Applied) and not symbol.operation.ranges and not symbol.stated
+
+
+def _passed(gradient: _Term, symbol: Symbol, place: int, derivative: Derivative) -> _Term:
+    """What the gradient at a symbol becomes at one of its causes."""
+    causes = _causes(symbol)
+    is_choice = isinstance(symbol, Applied) and symbol.operation is operations.IF and not symbol.stated
+    if is_choice and _is_elementwise(causes[place]):
+        test = causes[0] if place == 1 else np.logical_not(causes[0])
+        return gradient.within(test).through(gradient.values, causes[place].shape)
+    return gradient.through(derivative(gradient.values, symbol, *causes), causes[place].shape)
+
+
 def _added(terms: Sequence[_Term]) -> _Term:
+    tests = {term.test: None for term in terms}
+    if len(tests) > 1:
+        total = _added([term.tested() for term in terms])
+        return total if None in tests else total.within(reduce(np.logical_or, map(as_symbol, tests)))
     if len({term.divisor for term in terms}) > 1:
         terms = [_Term(term.size(), term.is_negative) for term in terms]
     total, *others = sorted(terms, key=lambda term: term.is_negative)
@@ -151,7 +186,7 @@ def _moves(symbol: Symbol, gradient: Symbol) -> Iterator[tuple[Symbol, _Moved]]:
             yield source, _Moved(gradient, taken, symbol.positions[taken] - start)
 
 
-def _put_back(symbol: Symbol, moves: Sequence[_Moved]) -> Array:
+def _put_back(symbol: Symbol, moves: Sequence[_Moved]) -> _Term:
     """Each element gets the sum of the gradients of its copies, and 0 if it has none."""
     starts = np.cumsum([1, *(move.gradient.size for move in moves[:-1])])  # Place 0 holds the 0.
     taken = np.concatenate([move.taken + start for move, start in zip(moves, starts, strict=True)])
@@ -163,4 +198,8 @@ def _put_back(symbol: Symbol, moves: Sequence[_Moved]) -> Array:
     gathered = rearrange(
         lambda *arrays: np.concatenate(arrays, axis=None)[table], 0.0, *(move.gradient for move in moves)
     )
-    return np.sum(gathered, axis=-1) if copies.max() > 1 else gathered[..., 0]
+    is_partly_read = _is_elementwise(symbol) and not copies.all()
+    return _Term(
+        np.sum(gathered, axis=-1) if copies.max() > 1 else gathered[..., 0],
+        test=Constant(copies.reshape(symbol.shape) > 0) if is_partly_read else None,
+    )

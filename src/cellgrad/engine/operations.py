@@ -148,7 +148,8 @@ POWER_OF_TWO = Operation(np.square, Spelling("", "", "^2", POWER), _SUPERSCRIPT_
 )
 SQUARE = POWER_OF_TWO._replace(formula=Spelling("SUMSQ(", ",", ")"))
 RAISE = Operation(np.power, _TO_THE, _TO_THE).derived(
-    lambda g, out, x, power: g * power * x ** (power - 1), lambda g, out, x, power: g * out * np.log(x)
+    lambda g, out, x, power: g * power * x ** (power - 1),
+    lambda g, out, x, power: g * out * np.log(np.where(x == 0, 1, x)),  # Every positive power of 0 is 0.
 )
 SQUARE_ROOT = _call(np.sqrt, "SQRT", "sqrt({0})").derived(lambda g, out, x: g / (2 * out))
 EXPONENTIAL = _call(np.exp, "EXP").derived(lambda g, out, x: g * out)
@@ -159,6 +160,10 @@ POWER_OF_TEN = Operation(np.vectorize(lambda power: math.pow(10, power)), _TEN_T
 TANH = _call(np.tanh, "TANH").derived(lambda g, out, x: g * (1 - out**2))
 SINE = _call(np.sin, "SIN").derived(lambda g, out, x: g * np.cos(x))
 COSINE = _call(np.cos, "COS").derived(lambda g, out, x: -(g * np.sin(x)))
+TANGENT = _call(np.tan, "TAN").derived(lambda g, out, x: g * (1 + out**2))
+ARCTANGENT = _call(np.arctan, "ATAN").derived(lambda g, out, x: g / (1 + x**2))
+SINH = _call(np.sinh, "SINH").derived(lambda g, out, x: g * np.cosh(x))
+COSH = _call(np.cosh, "COSH").derived(lambda g, out, x: g * np.sinh(x))
 ERROR_FUNCTION = _call(np.vectorize(math.erf, [float]), "ERF").derived(
     lambda g, out, x: g * (2 / math.sqrt(math.pi)) * np.exp(-(x**2))
 )

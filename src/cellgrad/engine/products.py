@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from cellgrad.engine import operations
 from cellgrad.engine.symbols import Array, Stated, Symbol, apply, as_symbol, rearrange
@@ -90,6 +91,25 @@ def dot(a: Any, b: Any) -> Array:
     if not (left.ndim and right.ndim):
         return left * right
     return matmul(left, right) if right.ndim <= 2 else tensordot(left, right, ([-1], [-2]))
+
+
+def inner(a: Any, b: Any) -> Array:
+    return tensordot(a, b, ([-1], [-1])) if np.ndim(a) and np.ndim(b) else dot(a, b)
+
+
+def correlate(a: Any, v: Any, mode: str = "valid") -> Array:
+    signal, kernel = as_numbers(a), as_numbers(v)
+    if len(signal) < len(kernel):
+        return correlate(kernel, signal, mode)[::-1]
+    paddings = {"valid": (0, 0), "same": (len(kernel) // 2, (len(kernel) - 1) // 2), "full": len(kernel) - 1}
+    if mode not in paddings:
+        raise TypeError(f"mode must be one of {', '.join(paddings)}")
+    return np.vecdot(sliding_window_view(np.pad(signal, paddings[mode]), len(kernel)), kernel)
+
+
+def convolve(a: Any, v: Any, mode: str = "full") -> Array:
+    signal, kernel = sorted((as_numbers(a), as_numbers(v)), key=len, reverse=True)
+    return correlate(signal, kernel[::-1], mode)
 
 
 def einsum(subscripts: Any, *operands: Any, optimize: Any = None) -> Array:

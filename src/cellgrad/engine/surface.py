@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from cellgrad.engine import operations, products
 from cellgrad.engine.functions import largest_position
 from cellgrad.engine.operations import Operation
 from cellgrad.engine.products import along, as_numbers
-from cellgrad.engine.symbols import FUNCTIONS, Array, Symbol, apply, as_symbol, rearrange, value_of
+from cellgrad.engine.symbols import FUNCTIONS, Array, Constant, Symbol, apply, as_symbol, rearrange, value_of
 from cellgrad.errors import NoFormula
 
 Axes = int | Sequence[int] | None
@@ -51,14 +52,38 @@ def _logical(operation: Operation) -> Callable[..., Symbol]:
     return calculate
 
 
+def _keeping_booleans(function: Callable[..., Array]) -> Callable[..., Array]:
+    """For a function that NumPy answers with True or False if it is given nothing else, as it does a `@` of masks."""
+
+    def calculate(*arguments: Any, **options: Any) -> Array:
+        result = function(*arguments, **options)
+        arrays = [one for one in arguments if isinstance(one, Symbol | np.ndarray | float)]
+        return result != 0 if _is_boolean(*arrays) else result
+
+    return calculate
+
+
 def _power(base: Any, power: Any) -> Array:
-    base = as_numbers(base)
-    if isinstance(power, Symbol) or np.ndim(power):
-        return apply(operations.RAISE, base, as_numbers(power))
-    if power == 0:
-        return np.ones(base.shape)  # 0^0 is an error in a spreadsheet.
-    special = {2: operations.POWER_OF_TWO, 0.5: operations.SQUARE_ROOT}.get(float(power))
-    return base if power == 1 else apply(special, base) if special else apply(operations.RAISE, base, power)
+    """A spreadsheet has no 0^0, and takes odd roots of negative numbers, where NumPy gives nan."""
+    base, power = as_numbers(base), as_numbers(power)
+    if not isinstance(power, Constant):
+        raised = apply(operations.RAISE, base, power)
+        return raised if isinstance(base, Constant) and base.value.all() else np.where(power == 0, 1, raised)
+    fixed = power.value
+    if not fixed.ndim and fixed in (1, 2, 0.5):
+        return base if fixed == 1 else apply(operations.POWER_OF_TWO if fixed == 2 else operations.SQUARE_ROOT, base)
+    raised = apply(operations.RAISE, base, fixed)
+    with np.errstate(all="ignore"):
+        is_odd_root = (np.abs(fixed) < 1) & np.isclose(1 / fixed % 2, 1, 0, 1e-9)
+    if is_odd_root.any():
+        raised = _where(is_odd_root, apply(operations.RAISE, np.sqrt(base), 2 * fixed), raised)
+    return raised if fixed.all() else _where(fixed == 0, 1.0, raised)
+
+
+def _log_add_exp(first: Array, second: Array) -> Array:
+    """In this form the larger one's own gradient cancels, so a tie shares it equally."""
+    larger = np.maximum(first, second)
+    return larger + np.log(np.exp(first - larger) + np.exp(second - larger))
 
 
 def _where(condition: Any, if_true: Any, if_false: Any) -> Symbol:
@@ -76,10 +101,14 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
     return a
 
 
-def _astype(symbol: Symbol, dtype: Any) -> Symbol:
-    if np.dtype(dtype) != float and not _is_boolean(symbol):
+def _astype(symbol: Symbol, dtype: Any, *, copy: bool = True) -> Array:
+    if np.dtype(dtype) == bool:
+        return symbol if _is_boolean(symbol) else symbol != 0
+    if np.dtype(dtype) == float or _is_boolean(symbol):
+        return as_numbers(symbol)
+    if np.dtype(dtype) != np.int64:
         raise TypeError(f"a cell holds a float64, not {np.dtype(dtype)}")
-    return symbol if np.dtype(dtype) == bool else as_numbers(symbol)
+    return np.trunc(symbol)
 
 
 # Reductions
@@ -105,36 +134,47 @@ def _first_smallest(lines: Symbol) -> Array:
     return apply(operations.MATCH, np.min(lines := as_numbers(lines), axis=-1), lines, 0) - 1
 
 
-def _norm(x: Symbol, ord: None = None, axis: Axes = None, keepdims: bool = False) -> Array:
-    if ord is not None and (ord != 2 or np.size(range(x.ndim) if axis is None else axis) != 1):
-        raise TypeError("only the Euclidean norm is supported")
-    return np.sqrt(
-        _reduction(lambda lines: products.matmul(lines[..., None, :], lines[..., None])[..., 0, 0])(
-            x, axis, keepdims=keepdims
-        )
-    )
+def _norm(x: Symbol, ord: int | str | None = None, axis: Axes = None, keepdims: bool = False) -> Array:
+    is_vector = np.size(range(x.ndim) if axis is None else axis) == 1
+    if is_vector and ord == 1:
+        return np.sum(np.abs(x), axis, keepdims=keepdims)
+    if ord not in (None, 2 if is_vector else "fro"):
+        raise TypeError("ord must be None, 'fro', or for vectors 1 or 2")
+    return np.sqrt(_reduction(lambda lines: np.vecdot(lines, lines))(as_numbers(x), axis, keepdims=keepdims))
 
 
-def _cumsum(symbol: Symbol, axis: int | None = None) -> Array:
-    terms: Array = as_numbers(symbol).reshape(-1) if axis is None else np.moveaxis(as_numbers(symbol), axis, 0)
-    totals = [terms[0]]
-    for term in terms[1:]:
-        totals.append(totals[-1] + term)
-    return np.stack(totals, axis or 0)
+def _running(combine: np.ufunc) -> Callable[..., Array]:
+    def calculate(symbol: Symbol, axis: int | None = None) -> Array:
+        terms = as_numbers(symbol).reshape(-1) if axis is None else np.moveaxis(as_numbers(symbol), axis, 0)
+        return np.stack(list(accumulate(terms, combine)), axis or 0)
+
+    return calculate
 
 
 def _diff(symbol: Symbol, n: int = 1, axis: int = -1) -> Array:
+    difference = np.not_equal if _is_boolean(symbol) else np.subtract
     for _ in range(n):
         places = np.arange(symbol.shape[axis])
-        symbol = symbol.take(places[1:], axis) - symbol.take(places[:-1], axis)
+        symbol = difference(symbol.take(places[1:], axis), symbol.take(places[:-1], axis))
     return symbol
 
 
 # Moving elements about
 
 
-def _mover(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda symbol, *rest, **options: rearrange(lambda array: function(array, *rest, **options), symbol)
+def _check_fixed(*settings: Any) -> None:
+    if any(isinstance(setting, Symbol) for setting in settings):
+        raise TypeError("only its first argument can be typed over; bind the others with functools.partial")
+    if any(isinstance(setting, str) and setting.upper() in ("A", "K") for setting in settings):
+        raise TypeError("cells have no order in memory, so order must be 'C' or 'F'")
+
+
+def _mover(function: Callable[..., Any]) -> Callable[..., Symbol]:
+    def move(symbol: Symbol, *rest: Any, **options: Any) -> Symbol:
+        _check_fixed(*rest, *options.values())
+        return rearrange(lambda array: function(array, *rest, **options), symbol)
+
+    return move
 
 
 def _joiner(function: Callable[..., Any]) -> Callable[..., Symbol]:
@@ -155,9 +195,11 @@ def _numbered(symbol: Symbol) -> Any:
 
 
 def _splitter(function: Callable[..., Any]) -> Callable[..., list[Symbol]]:
-    return lambda symbol, *rest, **options: [
-        gather(symbol, part) for part in function(_numbered(symbol), *rest, **options)
-    ]
+    def split(symbol: Symbol, *rest: Any, **options: Any) -> list[Symbol]:
+        _check_fixed(*rest, *options.values())
+        return [gather(symbol, part) for part in function(_numbered(symbol), *rest, **options)]
+
+    return split
 
 
 def _with_zeros(function: Callable[..., Any], symbol: Symbol, *rest: Any, fill: Any = 0, **options: Any) -> Symbol:
@@ -173,6 +215,12 @@ def _pad(symbol: Symbol, pad_width: Any, mode: str = "constant", constant_values
     return _with_zeros(np.pad, symbol, pad_width, mode, fill=constant_values)
 
 
+def _axes_indexed(part: Any) -> int:
+    if part is None or part is ...:
+        return 0
+    return np.ndim(part) if isinstance(part, np.ndarray | list) and _is_boolean(part) else 1
+
+
 def _indexing(table: Symbol, index: Any) -> Symbol:
     """By one array of typed-in whole numbers, such as tokens, which becomes INDEX over that axis."""
     parts = list(index) if isinstance(index, tuple) else [index]
@@ -180,14 +228,7 @@ def _indexing(table: Symbol, index: Any) -> Symbol:
     tokens = parts[place]
     if others or _is_boolean(tokens):
         raise NoFormula("Indexing by a mask or by two symbols has no spreadsheet form. Use np.where, or one index.")
-    widths = [
-        0
-        if part is None or part is ...
-        else np.ndim(part)
-        if isinstance(part, np.ndarray) and part.dtype == bool
-        else 1
-        for part in parts
-    ]
+    widths = list(map(_axes_indexed, parts))
     is_after_ellipsis = any(part is ... for part in parts[:place])
     axis = table.ndim - sum(widths[place:]) if is_after_ellipsis else sum(widths[:place])
     length = table.shape[axis]
@@ -231,8 +272,14 @@ def _take_along_axis(symbol: Symbol, indices: Any, axis: int = -1) -> Array:
     return as_symbol(symbol)[tuple(index)]
 
 
-def _like(fill: float) -> Callable[..., Any]:
-    return lambda symbol, dtype=None: np.full_like(symbol.value, fill, dtype)
+def _full_like(symbol: Symbol, fill_value: Any, dtype: Any = None) -> Array:
+    if isinstance(fill_value, Symbol):
+        return np.broadcast_to(fill_value.astype(dtype or symbol.dtype), symbol.shape)
+    return np.full_like(symbol.value, fill_value, dtype)
+
+
+def _append(arr: Any, values: Any, axis: int | None = None) -> Array:
+    return np.concatenate([arr, values], axis)
 
 
 _BOOLEAN_OR, _BOOLEAN_AND = operations.EITHER, operations.BOTH
@@ -240,13 +287,17 @@ _SUM, _LARGEST, _SMALLEST = map(_of_numbers, (operations.SUM, operations.LARGEST
 _MOVERS = (
     *(np.atleast_1d, np.atleast_2d, np.broadcast_to, np.copy, np.diagonal, np.expand_dims, np.flip, np.fliplr),
     *(np.flipud, np.moveaxis, np.ravel, np.repeat, np.reshape, np.roll, np.rot90, np.squeeze, np.swapaxes, np.tile),
-    *(np.transpose, sliding_window_view),
+    *(np.transpose, np.matrix_transpose, np.delete, sliding_window_view),
+)
+_PRODUCTS = (
+    *(products.matmul, products.dot, products.tensordot, products.einsum, products.inner),
+    *(products.correlate, products.convolve),
 )
 _ON_NUMBERS = (
     *(operations.SQUARE, operations.SQUARE_ROOT, operations.EXPONENTIAL, operations.LOGARITHM, operations.TANH),
-    *(operations.COMMON_LOGARITHM, operations.SINE, operations.COSINE, operations.ABSOLUTE, operations.SIGN),
+    *(operations.COMMON_LOGARITHM, operations.SINE, operations.COSINE, operations.TANGENT, operations.SIGN),
     *(operations.GREATER, operations.AT_LEAST, operations.LESS, operations.AT_MOST, operations.EQUAL),
-    *(operations.UNEQUAL, operations.FLOOR),
+    *(operations.UNEQUAL, operations.FLOOR, operations.ARCTANGENT, operations.SINH, operations.COSH),
 )
 
 FUNCTIONS.update(
@@ -262,15 +313,21 @@ FUNCTIONS.update(
         "power": _power,
         "maximum": _extreme(operations.LARGER, _BOOLEAN_OR),
         "minimum": _extreme(operations.SMALLER, _BOOLEAN_AND),
-        "ceil": lambda x: -np.floor(-x),
+        "absolute": lambda x: x if _is_boolean(x) else apply(operations.ABSOLUTE, x),
+        "ceil": lambda x: -np.floor(-as_numbers(x)),
+        "trunc": lambda x: np.where(x < 0, np.ceil(x), np.floor(x)),
+        "exp2": lambda x: 2.0**x,
+        "hypot": lambda a, b: np.sqrt(a**2 + b**2),
         "log1p": lambda x: np.log(1 + x),
         "expm1": lambda x: np.exp(x) - 1,
         "log2": lambda x: np.log(x) / math.log(2),
-        "logaddexp": lambda a, b: np.maximum(a, b) + np.log(1 + np.exp(-np.abs(a - b))),
+        "logaddexp": _log_add_exp,
         "erf": _of_numbers(operations.ERROR_FUNCTION),  # SciPy's.
         "logical_and": partial(apply, _BOOLEAN_AND),
         "logical_or": partial(apply, _BOOLEAN_OR),
         "logical_not": partial(apply, operations.NOT),
+        "logical_xor": lambda a, b: np.logical_not(a) != np.logical_not(b),
+        "bitwise_xor": lambda a, b: _logical(_BOOLEAN_OR)(a, b) & ~(a & b),
         "bitwise_and": _logical(_BOOLEAN_AND),
         "bitwise_or": _logical(_BOOLEAN_OR),
         "invert": _logical(operations.NOT),
@@ -279,8 +336,8 @@ FUNCTIONS.update(
         "astype": _astype,
         "sum": _reduction(_SUM),
         "mean": _reduction(_of_numbers(operations.MEAN)),
-        **dict.fromkeys(("max", "amax"), _reduction(_LARGEST)),
-        **dict.fromkeys(("min", "amin"), _reduction(_SMALLEST)),
+        **dict.fromkeys(("max", "amax"), _keeping_booleans(_reduction(_LARGEST))),
+        **dict.fromkeys(("min", "amin"), _keeping_booleans(_reduction(_SMALLEST))),
         "prod": _reduction(lambda lines: reduce(np.multiply, np.moveaxis(as_numbers(lines), -1, 0))),
         "all": _reduction(lambda lines: apply(operations.ALL, lines if _is_boolean(lines) else lines != 0)),
         "any": _reduction(lambda lines: _LARGEST(np.abs(lines)) > 0),
@@ -289,15 +346,12 @@ FUNCTIONS.update(
         "argmax": _reduction(lambda lines: largest_position(as_numbers(lines)) - 1),
         "argmin": _reduction(_first_smallest),
         "norm": _norm,
-        "cumsum": _cumsum,
+        "cumsum": _running(np.add),
+        "cumprod": _running(np.multiply),
         "diff": _diff,
         "trace": lambda x, offset=0: np.sum(np.diagonal(x, offset), axis=-1),
-        "matmul": products.matmul,
-        "dot": products.dot,
-        "tensordot": products.tensordot,
-        "einsum": products.einsum,
-        "vecdot": _of_numbers(operations.DOT),
-        "inner": lambda a, b: products.tensordot(a, b, ([-1], [-1])),
+        **{function.__name__: _keeping_booleans(function) for function in _PRODUCTS},
+        "vecdot": _keeping_booleans(_of_numbers(operations.DOT)),
         "outer": lambda a, b: np.ravel(a)[:, None] * np.ravel(b),
         **{function.__name__: _mover(function) for function in _MOVERS},
         **{
@@ -307,11 +361,13 @@ FUNCTIONS.update(
         **{function.__name__: _splitter(function) for function in (np.split, np.array_split, np.hsplit, np.vsplit)},
         **{function.__name__: partial(_with_zeros, function) for function in (np.tril, np.triu, np.diag)},
         "pad": _pad,
+        "append": _append,
         "indexing": _indexing,
         "take": _take,
         "take_along_axis": _take_along_axis,
-        "zeros_like": _like(0),
-        "ones_like": _like(1),
+        "full_like": _full_like,
+        "zeros_like": lambda x, dtype=None: _full_like(x, 0, dtype),
+        "ones_like": lambda x, dtype=None: _full_like(x, 1, dtype),
         "shape": lambda x: x.shape,
         "ndim": lambda x: x.ndim,
         "size": lambda x, axis=None: np.size(x.value, axis),

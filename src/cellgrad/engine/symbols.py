@@ -24,10 +24,6 @@ Value = TypeVar("Value")
 
 # What each NumPy function does with symbols, by its name. `surface` fills it.
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
-_METHODS = {
-    *("all", "any", "argmax", "argmin", "astype", "clip", "copy", "cumsum", "diagonal", "dot", "max", "mean", "min"),
-    *("prod", "ravel", "repeat", "round", "squeeze", "std", "sum", "swapaxes", "take", "trace", "var"),
-}
 
 
 def _call(name: str, /, *arguments: Any, **options: Any) -> Any:
@@ -53,7 +49,7 @@ class _Dispatching(NDArrayOperatorsMixin):
     def __array__(self, *_arguments: object, **_options: object) -> NoReturn:
         raise NoFormula(
             "np.array or np.asarray, or storing into or indexing a plain array, would lose a symbol's formula. "
-            "Join symbols with np.stack, and make the plain array an argument."
+            "Join symbols with np.stack; make a table an argument; for one-hot, write tokens[:, None] == np.arange(n)."
         )
 
     def __index__(self) -> NoReturn:
@@ -61,6 +57,9 @@ class _Dispatching(NDArrayOperatorsMixin):
             "A symbol can be typed over, so it cannot become a Python number, for int, float, math, range, a shape "
             "or an index into a plain array. Bind a fixed size with functools.partial."
         )
+
+    def __round__(self, _digits: int = 0) -> Any:
+        return _call("round", self)
 
     def __setitem__(self, _index: object, _value: object) -> NoReturn:
         raise NoFormula("Assigning to part of a symbol has no spreadsheet form. Use np.where or np.concatenate.")
@@ -79,18 +78,20 @@ class _Dispatching(NDArrayOperatorsMixin):
         return rearrange(lambda array: array[index], self)
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name not in _METHODS:
-            raise AttributeError(f".{name} has no spreadsheet form.")
+        if name.startswith("_") or not hasattr(np.ndarray, name):
+            raise AttributeError(f"An array has no attribute {name!r}.")
+        if name not in FUNCTIONS:
+            raise NoFormula(f".{name} has no spreadsheet form.")
         return partial(_call, name, self)
 
-    def reshape(self, *shape: Any, **options: Any) -> "Symbol":
-        return rearrange(lambda array: array.reshape(*shape, **options), self)
+    def reshape(self, *shape: Any, order: str = "C") -> "Symbol":
+        return _call("reshape", self, shape[0] if len(shape) == 1 else shape, order)
 
     def transpose(self, *axes: Any) -> "Symbol":
         return rearrange(lambda array: array.transpose(*axes), self)
 
-    def flatten(self) -> "Symbol":
-        return self.reshape(-1)
+    def flatten(self, order: str = "C") -> "Symbol":
+        return self.reshape(-1, order=order)
 
     @property
     def T(self) -> "Symbol":
