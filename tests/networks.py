@@ -127,7 +127,10 @@ def retyped(result, path, **arrays):
     return typed_into(path, changes, path.with_stem(f"{path.stem} {len(list(path.parent.iterdir()))}"))
 
 
-def read(sheets, addresses):
-    """What a recalculated workbook holds at an array of addresses, as nested lists."""
-    values = [sheets.value(*_place(address)) for address in addresses.flat]
+def read(sheets, result, name):
+    """What a recalculated workbook holds under one of a trace's names, as nested lists."""
+    addresses = result.cells[name]
+    found = [sheets.value(*_place(address)) for address in addresses.flat]
+    # A number that no input can change has no formula, and so is not among the recalculated cells.
+    values = [fixed if value is None else value for value, fixed in zip(found, result.values[name].flat, strict=True)]
     return np.array(values, object).reshape(addresses.shape).tolist()

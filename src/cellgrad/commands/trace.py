@@ -1,6 +1,5 @@
 """`trace`: a user's NumPy function as a workbook."""
 
-import inspect
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -10,56 +9,49 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellgrad.commands.results import WorkbookResult, aligned, frame
-from cellgrad.engine import operations
-from cellgrad.engine.deriving import as_array, check_agreement
+from cellgrad.engine.deriving import as_array, bind, check_agreement
 from cellgrad.engine.lineage import in_order, parents
-from cellgrad.engine.simplified import simplified, with_infinities
+from cellgrad.engine.simplified import simplified, undefined, with_infinities
 from cellgrad.engine.symbols import Applied, Input, Symbol, as_symbol
 from cellgrad.errors import InputError
 from cellgrad.layout.book import Book
 from cellgrad.layout.formulas import column_texts, number_texts
 from cellgrad.layout.sheet import Block
-from cellgrad.layout.traced import TracedSheet
+from cellgrad.layout.traced import TracedSheet, check_size
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_CELLS = 3_000_000
 Arrays = dict[str, NDArray[Any]]
 
 
 def _by_name(returned: Any) -> dict[str, Any]:
     if isinstance(returned, tuple | list):
-        return {f"result {number}": part for number, part in enumerate(returned, 1)}
+        returned = {f"result {number}": part for number, part in enumerate(returned, 1)}
     if not isinstance(returned, Mapping):
         return {"result": returned}
     named: dict[str, Any] = {}
     for key, value in returned.items():  # A dict within, such as `grad` gives, lends its names.
-        parts = (
-            {f"{key} {inner}": part for inner, part in value.items()} if isinstance(value, Mapping) else {key: value}
-        )
-        named |= {str(name): part for name, part in parts.items()}
+        value = dict(enumerate(value, 1)) if isinstance(value, tuple) else value
+        parts = _by_name(value) if isinstance(value, Mapping) else {"": value}
+        for inner, part in parts.items():
+            if (name := f"{key} {inner}".rstrip()) in named:
+                raise InputError(f"Two results are called {name!r}. Rename one.")
+            named[name] = part
     return named
 
 
 def _check_finite(results: Mapping[str, Symbol]) -> None:
     """Only the branch that a `where` does not take may be infinite or undefined."""
-    faults: dict[Symbol, Symbol] = {}
-    for symbol in in_order(results.values()):
-        causes = [faults[parent] for parent in parents(symbol) if parent in faults]
-        is_finite = symbol.value.dtype == bool or np.isfinite(symbol.value).all()
-        chooses = isinstance(symbol, Applied) and symbol.operation is operations.IF and symbol.operands[0] not in faults
-        if not is_finite or (causes and not (chooses or not isinstance(symbol, Applied))):
-            faults[symbol] = (causes or [symbol])[0]
+    faults = undefined(in_order(results.values()))
     for name, symbol in results.items():
         if symbol in faults:
-            fault = faults[symbol]
-            printed = fault.operation.printed if isinstance(fault, Applied) else None
-            what = (
-                (printed.opening.rstrip("(") or printed.separator.strip() or printed.closing)
-                if printed
-                else "a constant"
-            )
+            while causes := [parent for parent in parents(symbol) if parent in faults]:
+                symbol = causes[0]
+            what = "a constant"
+            if isinstance(symbol, Applied):
+                opening, separator, closing, _ = symbol.operation.printed
+                what = opening.rstrip("(") or separator.strip() or closing
             raise InputError(f"On the way to {name!r}, {what} gives inf or nan, which no cell can hold. Guard it.")
 
 
@@ -75,8 +67,6 @@ class Trace(WorkbookResult):
         self, title: str, arguments: Mapping[str, Symbol], results: Mapping[str, Symbol], values: Arrays
     ) -> None:
         self._sheet = sheet = TracedSheet(title, arguments, results)
-        if (count := sum(symbol.size for symbol in sheet.blocks)) > MOST_CELLS:
-            raise InputError(f"That takes {count:,} cells, and the limit is {MOST_CELLS:,}. Use smaller arrays.")
         self._arguments, self._results = list(arguments), list(results)
         self._blocks: dict[str, list[Block]] = {name: [sheet.blocks[symbol]] for name, symbol in arguments.items()}
         named: dict[str, list[Block]] = defaultdict(list)
@@ -135,15 +125,11 @@ def trace(function: Callable[..., Any], /, **arrays: Any) -> Trace:
     """
     if not callable(function):
         raise InputError(f"trace takes a function, not {type(function).__name__}. Give it without calling it.")
-    try:
-        inspect.signature(function).bind(**arrays)
-    except TypeError as error:
-        raise InputError(f"The arrays do not match the function's arguments: {error}.") from None
+    bind(function, **arrays)
     given = {name: as_array(name, value) for name, value in arrays.items()}
-    if (count := sum(array.size for array in given.values())) > MOST_CELLS:
-        raise InputError(f"The arrays have {count:,} numbers, and the limit is {MOST_CELLS:,}. Use smaller ones.")
-    if undefined := [name for name, array in given.items() if np.isnan(array).any()]:
-        raise InputError(f"{undefined[0]} holds nan, which no cell can hold.")
+    check_size(given.values())
+    if unfit := [name for name, array in given.items() if np.isnan(array).any()]:
+        raise InputError(f"{unfit[0]} holds nan, which no cell can hold.")
     # A mask is typed as 1 and 0, which can be checked as any other numbers are.
     typed = {name: Input(array.astype(float)) for name, array in given.items()}
     for cells in typed.values():
@@ -151,9 +137,9 @@ def trace(function: Callable[..., Any], /, **arrays: Any) -> Trace:
     with np.errstate(all="ignore"):
         plain = _by_name(function(**{name: array.copy() for name, array in given.items()}))
         values = {name: as_array(f"The result {name!r}", value) for name, value in plain.items()}
-        traced = _by_name(
-            function(**{name: cells != 0 if given[name].dtype == bool else cells for name, cells in typed.items()})
-        )
+        check_size([*given.values(), *values.values()])
+        symbols = {name: cells != 0 if given[name].dtype == bool else cells for name, cells in typed.items()}
+        traced = _by_name(function(**symbols))
         if not values or traced.keys() != values.keys():
             raise InputError("The function must return an array, or a dict of them with the same names each time.")
         # A gradient goes by its argument's name, which the argument's own cells keep.

@@ -1,16 +1,17 @@
 """`grad`: the gradient of a user's plain NumPy function."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cellgrad.engine.gradients import gradients
-from cellgrad.engine.lineage import in_order
-from cellgrad.engine.symbols import Applied, Constant, Rearranged, Symbol, as_symbol, copy_of, value_of
+from cellgrad.engine.lineage import in_order, parents
+from cellgrad.engine.symbols import Applied, Array, Constant, Number, Rearranged, Symbol, as_symbol, copy_of, value_of
 from cellgrad.errors import InputError, NoFormula
 
 
@@ -25,6 +26,16 @@ def as_array(what: str, value: ArrayLike) -> NDArray[Any]:
             f"{what} must be one or more real numbers, not {'an empty array' if not array.size else array.dtype}."
         )
     return array.astype(float) if array.dtype.kind == "f" else array
+
+
+def bind(function: Callable[..., Any], /, *arguments: Any, **options: Any) -> dict[str, Any]:
+    """What each of its parameters would be in this call."""
+    try:
+        bound = inspect.signature(function).bind(*arguments, **options)
+    except TypeError as error:
+        raise InputError(f"The arrays do not match the function's arguments: {error}.") from None
+    bound.apply_defaults()
+    return bound.arguments
 
 
 def check_agreement(what: str, traced: Any, plain: Any) -> None:
@@ -53,41 +64,55 @@ def grad(function: Callable[..., Any], names: str | Sequence[str]) -> Callable[.
         if not isinstance(one, str) or not (more or one in signature.parameters):
             raise InputError(f"The function has no argument {one!r}. Choose from: {', '.join(signature.parameters)}.")
 
+    def called(arguments: Sequence[Any], options: Mapping[str, Any], replaced: Mapping[str, Array]) -> Any:
+        call = signature.bind(*map(_unshared, arguments), **{key: _unshared(value) for key, value in options.items()})
+        call.apply_defaults()
+        for key, value in replaced.items():
+            (call.arguments if key in signature.parameters else call.arguments[str(more)])[key] = value
+        return function(*call.args, **call.kwargs)
+
     @wraps(function)
     def gradient(*arguments: Any, **options: Any) -> Any:
-        def called(replaced: Mapping[str, Any]) -> Any:
-            call = signature.bind(
-                *map(_unshared, arguments), **{key: _unshared(value) for key, value in options.items()}
-            )
-            call.apply_defaults()
-            for key, value in replaced.items():
-                (call.arguments if key in signature.parameters else call.arguments[str(more)])[key] = value
-            return function(*call.args, **call.kwargs)
-
-        bound = signature.bind(*arguments, **options)
-        bound.apply_defaults()
-        given = {**bound.arguments, **bound.arguments.get(str(more), {})}
+        bound = bind(function, *arguments, **options)
+        given = {**bound, **bound.get(str(more), {})}
         if absent := [one for one in wanted if one not in given]:
             raise InputError(f"The gradient with respect to {absent[0]!r} needs that argument.")
         values = {one: given[one] if isinstance(given[one], Symbol) else as_array(one, given[one]) for one in wanted}
-        leaves = {one: _argument(as_symbol(value)) for one, value in values.items()}
+        leaves = {
+            one: _argument(as_symbol(1.0 * value if value.dtype == bool else value)) for one, value in values.items()
+        }
         with np.errstate(all="ignore"):
-            result = called(leaves)
-            if isinstance(result, Mapping | tuple | list) or np.size(result) != 1:
-                raise InputError("grad needs a function that returns one number. Sum or average what it returns.")
-            slopes = gradients(result, list(leaves.values()), labelled=True)
-            found = [slopes[leaf] for leaf in leaves.values()]
-            behind = in_order([as_symbol(result)], known=set(leaves.values()))
-            if not any(isinstance(one, Symbol) for one in values.values()) and all(
-                isinstance(one, Applied | Rearranged | Constant) and not one.is_argument for one in behind
-            ):
-                check_agreement(
-                    "The function's result", result, called({one: 1.0 * value for one, value in values.items()})
-                )
+            result = called(arguments, options, leaves)
+            found = _slopes(result, list(leaves.values()))
+            if not any(isinstance(one, Symbol) for one in values.values()) and _rests_on(result, leaves.values()):
+                plain = called(arguments, options, {one: 1.0 * value for one, value in values.items()})
+                check_agreement("The function's result", result, plain)
                 found = [np.array(value_of(symbol)) for symbol in found]
         return found[0] if isinstance(names, str) else dict(zip(wanted, found, strict=True))
 
     return gradient
+
+
+def _slopes(result: Any, leaves: Sequence[Symbol]) -> list[Array]:
+    if not isinstance(result, Symbol | np.ndarray | np.generic | Real) or np.size(result) != 1:
+        raise InputError("grad needs a function that returns one number. Sum or average what it returns.")
+    forward = in_order([as_symbol(result)])
+    slopes = gradients(result, leaves, [one for one in forward if one.moment], labelled=True)
+    # The way back through a scan has a row per step too.
+    seen = set(forward)
+    for symbol in reversed(forward):
+        if symbol.moment and symbol in slopes:
+            for one in in_order([as_symbol(slopes[symbol])], seen):
+                seen.add(one)
+                if one is slopes[symbol] or any(parent.moment for parent in parents(one)):
+                    one.moment = one.moment or ((symbol.moment[0], "back"), symbol.moment[1])
+    return [slopes[leaf] for leaf in leaves]
+
+
+def _rests_on(result: Number, leaves: Iterable[Symbol]) -> bool:
+    """On these and constants alone, and so on no cell and no argument of an outer `grad`."""
+    behind = in_order([as_symbol(result)], known=set(leaves))
+    return all(isinstance(one, Applied | Rearranged | Constant) and not one.is_argument for one in behind)
 
 
 def _argument(value: Symbol) -> Symbol:

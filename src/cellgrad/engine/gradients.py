@@ -120,7 +120,7 @@ def gradients(
         if labelled and symbol.label:
             gradient = _Term(name(gradient.whole(), f"∂/∂{symbol.label}"), test=gradient.test)
         if symbol in wanted:
-            found[symbol] = (gradient := _Term(gradient.whole())).values
+            found[symbol] = (gradient := _Term(gradient.whole(), test=gradient.test)).values
         if not _is_elementwise(symbol):
             gradient = gradient.tested()
         if (derivatives := _derivatives(symbol)) is None:

@@ -28,7 +28,9 @@ def scan(step: Step[State, Output], start: State, rows: Any) -> tuple[State, Out
 
     A state, a row or an output may be a tuple or a dict of arrays. On a sheet, each step is one row.
     """
-    lengths = {len(part) if np.ndim(part) else 0 for part in leaves_of(rows)}
+    if not callable(step):
+        raise InputError(f"scan takes a function, not {type(step).__name__}. Give it without calling it.")
+    lengths = {len(part) if isinstance(part, Sequence) or np.ndim(part) else 0 for part in leaves_of(rows)}
     if len(lengths) != 1 or 0 in lengths:
         raise InputError(f"scan needs rows, the same number in each array, and these have {sorted(lengths) or 'none'}.")
     state, outputs, this_scan, count = start, [], object(), lengths.pop()

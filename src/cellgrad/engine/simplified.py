@@ -5,13 +5,14 @@ calculated twice (as a forward pass is by each `grad`) becomes one symbol.
 """
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cellgrad.engine import operations
-from cellgrad.engine.lineage import in_order, viewed
+from cellgrad.engine.lineage import in_order, parents, viewed
 from cellgrad.engine.surface import compact, gather
 from cellgrad.engine.symbols import Applied, Constant, Input, Positions, Rearranged, Symbol, apply, copy_of, rearrange
 
@@ -27,6 +28,28 @@ def with_infinities(values: NDArray[Any]) -> NDArray[Any]:
     )
 
 
+def undefined(ordered: Iterable[Symbol]) -> dict[Symbol, NDArray[np.bool_]]:
+    """Where a sheet would show an error: at inf or nan, and in whatever reads one, but for a branch not taken."""
+    found: dict[Symbol, NDArray[np.bool_]] = {}
+    for symbol in ordered:
+        errors = ~np.isfinite(symbol.value) if symbol.dtype == float else np.zeros(symbol.shape, bool)
+        if not found.keys().isdisjoint(parents(symbol)):
+            errors = errors | _inherited(symbol, [found.get(one, np.zeros(one.shape, bool)) for one in parents(symbol)])
+        if errors.any():
+            found[symbol] = errors
+    return found
+
+
+def _inherited(symbol: Symbol, errors: list[NDArray[np.bool_]]) -> NDArray[np.bool_]:
+    if isinstance(symbol, Rearranged):
+        return symbol.move(*errors)
+    assert isinstance(symbol, Applied)
+    if symbol.operation is operations.IF:
+        return errors[0] | np.where(symbol.operands[0].value, *errors[1:])
+    read = (one.any(axis=-1) if place in symbol.operation.ranges else one for place, one in enumerate(errors))
+    return reduce(np.logical_or, read)
+
+
 def simplified(results: Iterable[Symbol]) -> dict[Symbol, Symbol]:
     """For these symbols and all behind them, a twin in a new graph that the caller is free to alter."""
     twins: dict[Symbol, Symbol] = {}
@@ -39,7 +62,7 @@ def simplified(results: Iterable[Symbol]) -> dict[Symbol, Symbol]:
             value = symbol.value if symbol.value.dtype == bool else np.clip(symbol.value, -HUGE, HUGE)
             twin = Input(value) if isinstance(symbol, Input) else Constant(value)
         if symbol.label and symbol.label != twin.label:
-            is_taken = isinstance(symbol, Rearranged) and (twin.label or not isinstance(twin, Applied | Rearranged))
+            is_taken = twin.label or not isinstance(twin, Applied | Rearranged)
             twin = copy_of(twin) if is_taken else twin
             twin.label, twin.equation = symbol.label, symbol.equation
         if not isinstance(twin, Input | Constant):
@@ -61,6 +84,10 @@ def _moved(sources: list[Symbol], positions: Positions) -> Symbol:
     return base if is_whole else gather(base, places)
 
 
+def _stretched(symbol: Symbol, shape: tuple[int, ...]) -> Symbol:
+    return _moved([symbol], np.broadcast_to(np.arange(symbol.size).reshape(symbol.shape), shape))
+
+
 def _applied(symbol: Applied, operands: list[Symbol]) -> Symbol:
     operation = symbol.operation
     fixed = [isinstance(operand, Constant) for operand in operands]
@@ -72,9 +99,14 @@ def _applied(symbol: Applied, operands: list[Symbol]) -> Symbol:
         return _moved([first, second], np.where(operands[0].value, *places))
     if (operation is operations.MULTIPLY or operation is operations.DOT) and any(fixed):
         constant, other = operands if fixed[0] else operands[::-1]
-        if (constant.value == 1).all() and other.value.dtype != bool:
-            other = _applied_sum(other) if operation is operations.DOT else other
-            return _moved([other], np.broadcast_to(np.arange(other.size).reshape(other.shape), symbol.shape))
+        if not constant.value.any():
+            return Constant(np.zeros(symbol.shape))
+        if (constant.value == 1).all() and other.dtype != bool:
+            return _stretched(_applied_sum(other) if operation is operations.DOT else other, symbol.shape)
+    if operation is operations.ADD and any(fixed):
+        constant, other = operands if fixed[0] else operands[::-1]
+        if not constant.value.any() and other.dtype != bool:
+            return _stretched(other, symbol.shape)
     return _applied_sum(operands[0]) if operation is operations.SUM else apply(operation, *operands)
 
 
@@ -90,5 +122,4 @@ def _applied_sum(terms: Symbol) -> Symbol:
     for factor in factors:
         places = np.broadcast_to(np.arange(factor.size).reshape(factor.shape), product.shape).ravel()[positions]
         lines.append(_moved([factor], compact(places.reshape(terms.shape), terms.ndim - 1)))
-    dot = apply(operations.DOT, *lines)
-    return _moved([dot], np.broadcast_to(np.arange(dot.size).reshape(dot.shape), terms.shape[:-1]))
+    return _stretched(apply(operations.DOT, *lines), terms.shape[:-1])

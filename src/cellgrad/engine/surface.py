@@ -67,16 +67,18 @@ def _power(base: Any, power: Any) -> Array:
     """A spreadsheet has no 0^0, and takes odd roots of negative numbers, where NumPy gives nan."""
     base, power = as_numbers(base), as_numbers(power)
     if not isinstance(power, Constant):
-        raised = apply(operations.RAISE, base, power)
-        return raised if isinstance(base, Constant) and base.value.all() else np.where(power == 0, 1, raised)
+        is_never_zero = isinstance(base, Constant) and base.value.all()
+        return apply(operations.RAISE, base if is_never_zero else _where((base == 0) & (power == 0), 1, base), power)
     fixed = power.value
     if not fixed.ndim and fixed in (1, 2, 0.5):
         return base if fixed == 1 else apply(operations.POWER_OF_TWO if fixed == 2 else operations.SQUARE_ROOT, base)
-    raised = apply(operations.RAISE, base, fixed)
+    raised = apply(operations.RAISE, base, np.where(fixed == 0, 1, fixed))
     with np.errstate(all="ignore"):
         is_odd_root = (np.abs(fixed) < 1) & np.isclose(1 / fixed % 2, 1, 0, 1e-9)
     if is_odd_root.any():
-        raised = _where(is_odd_root, apply(operations.RAISE, np.sqrt(base), 2 * fixed), raised)
+        raised = _where(
+            is_odd_root, apply(operations.RAISE, np.sqrt(base), np.where(is_odd_root, 2 * fixed, 1)), raised
+        )
     return raised if fixed.all() else _where(fixed == 0, 1.0, raised)
 
 

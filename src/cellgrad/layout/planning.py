@@ -10,11 +10,10 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
-import numpy as np
-
 from cellgrad.engine import operations
 from cellgrad.engine.lineage import in_order, parents, viewed
-from cellgrad.engine.symbols import Applied, Constant, Input, Positions, Symbol, apply, as_symbol, copy_of
+from cellgrad.engine.simplified import undefined
+from cellgrad.engine.symbols import Applied, Constant, Input, Positions, Rearranged, Symbol, apply, as_symbol, copy_of
 from cellgrad.layout.sheet import rectangle
 from cellgrad.layout.tiles import Tiling, tilings
 
@@ -57,6 +56,13 @@ class Plan:
         self._held: dict[Symbol, Tiling | None] = dict.fromkeys(shown)
         self._lengths: dict[Symbol, int] = {}
         self.copies: set[Symbol] = set()
+        self.undefined = undefined(ordered)
+        # A number for each row of a matrix, such as its sum, stands as those rows do.
+        self._upright = {
+            one.sources[0]
+            for one in ordered
+            if isinstance(one, Rearranged) and one.shape == (one.size, 1) and one.sources[0].shape == (one.size,)
+        }
         readers = Counter(parent for symbol in ordered for parent in parents(symbol))
         for symbol in ordered:
             if isinstance(symbol, Input) or symbol.label or (readers[symbol] > 1 and isinstance(symbol, Applied)):
@@ -73,13 +79,15 @@ class Plan:
 
     def _hold(self, symbol: Symbol) -> None:
         # What is undefined in places, as the branch that an IF does not take may be, can only be written out.
-        if symbol.value.dtype == bool or np.isfinite(symbol.value).all():
+        if symbol not in self.undefined:
             self._held.setdefault(symbol)
 
     def _ways(self, symbol: Symbol) -> list[Tiling]:
         if chosen := self._held.get(symbol):
             return [chosen]
-        return [Tiling(symbol.shape, None, None)] if symbol.moment else tilings(symbol.shape)
+        if symbol.moment:
+            return [Tiling(symbol.shape, None, None)]
+        return tilings(symbol.shape)[:: -1 if symbol in self._upright and isinstance(symbol, Applied) else 1]
 
     def _length(self, symbol: Symbol) -> int:
         return _CELL if symbol in self._held else self._lengths[symbol]
@@ -156,13 +164,8 @@ class Plan:
                 lies_two_ways = (
                     len(lines) > 1 and lines[0].base is lines[1].base and all(ways) and chosen[0] != chosen[1]
                 )
-                if (
-                    found
-                    or not shape
-                    or lies_two_ways
-                    or (is_look_up and min(shape) > 1)
-                    or (parts > 1 and not all(ways))
-                ):
+                is_no_range = found or lies_two_ways or (parts > 1 and not all(ways))
+                if is_no_range or not shape or (is_look_up and min(shape) > 1):
                     continue
                 cost = 0.0 if parts == 1 else 1 if parts <= _WRITTEN_OUT_PARTS else parts * symbol.size
                 for side, (one, way, place) in enumerate(zip(lines, ways, chosen, strict=True)):

@@ -18,7 +18,7 @@ class Tiling:
 
     def __init__(self, shape: tuple[int, ...], down: int | None, across: int | None) -> None:
         self.shape, self.down, self.across = shape, down, across
-        is_flat = down is None and across is None
+        self.is_flat = is_flat = down is None and across is None
         self.tile_axes = [
             axis for axis, size in enumerate(shape) if size > 1 and axis not in (down, across) and not is_flat
         ]
@@ -31,7 +31,7 @@ class Tiling:
     def cells(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         """Each element's row and column, from 0. A row above each further tile is left for its label."""
         size = math.prod(self.shape)
-        if self.down is None and self.across is None:
+        if self.is_flat:
             return np.zeros(size, np.int32), np.arange(size, dtype=np.int32)
         index = np.indices(self.shape, np.int32, sparse=True)
         tile: NDArray[np.int32] | int = 0

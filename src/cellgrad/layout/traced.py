@@ -1,17 +1,19 @@
 """The sheet of a user's own function: a labelled block for each input, step and result, in the order of the work."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 
 from cellgrad.engine import operations
 from cellgrad.engine.functions import if_error
 from cellgrad.engine.lineage import in_order, viewed
-from cellgrad.engine.simplified import HUGE, with_infinities
-from cellgrad.engine.symbols import Applied, Constant, Input, Rearranged, Symbol, apply
+from cellgrad.engine.simplified import with_infinities
+from cellgrad.engine.symbols import Applied, Array, Constant, Input, Symbol, apply
+from cellgrad.errors import InputError
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
+from cellgrad.layout.equations import Equations
 from cellgrad.layout.planning import Plan
 from cellgrad.layout.rules import OUT_OF_RANGE, Rank, Rule
 from cellgrad.layout.sheet import Block
@@ -19,12 +21,39 @@ from cellgrad.layout.tables import INDEX, dress
 from cellgrad.layout.theme import Style
 from cellgrad.layout.tiles import Tiling
 
+MOST_CELLS = 3_000_000
 _COLUMNS = 20
 _SMALL_INPUT = 400  # Cells. A larger input stands beside the step that first reads it, not at the top.
-_FEW_STEPS = 8  # After more, the results go first, where they are on the screen.
-_LONGEST_EQUATION = 60
+_FEW_CELLS, _FEW_STEPS = 300, 12  # After more, the results go first, where they are on the screen.
 _STEPS_BETWEEN_GAPS = 50  # LibreOffice can misread an unbroken column of 100 formulas that feed one another.
 _UNDEFINED = "undefined"
+
+
+def check_size(arrays: Iterable[Array]) -> None:
+    if (count := sum(array.size for array in arrays)) > MOST_CELLS:
+        raise InputError(f"That takes {count:,} cells or more, and the limit is {MOST_CELLS:,}. Use smaller arrays.")
+
+
+class _Scan:
+    """A row per step. Results that are alike share a column, although the first or last step may lack some."""
+
+    def __init__(self) -> None:
+        self.places: dict[Symbol, tuple[int, Hashable]] = {}  # A step and a column.
+        self._seen = Counter[Hashable]()
+
+    def add(self, symbol: Symbol, step: int) -> Hashable:
+        kind = (symbol.label or id(getattr(symbol, "operation", None)), symbol.shape)
+        self._seen[step, kind] += 1
+        self.places[symbol] = step, (column := (kind, self._seen[step, kind]))
+        return column
+
+    def columns(self) -> dict[Hashable, Symbol]:
+        """Each with a symbol to describe it by: from the middle of the run, where steps are most alike."""
+        middle = max(step for step, _ in self.places.values()) / 2 + 0.25
+        columns: dict[Hashable, Symbol] = {}
+        for symbol in sorted(self.places, key=lambda symbol: abs(self.places[symbol][0] - middle)):
+            columns.setdefault(self.places[symbol][1], symbol)
+        return columns
 
 
 class TracedSheet:
@@ -34,13 +63,17 @@ class TracedSheet:
         # An edit may take a logarithm below 0, or overflow: NumPy's nan and inf.
         shown = {name: if_error(symbol, _UNDEFINED) for name, symbol in results.items()}
         self._plan = Plan([*shown.values(), *arguments.values()])
-        self._labels = {symbol: name for name, symbol in arguments.items()}
+        check_size(self._plan.tilings)
+        if any(symbol in self._plan.undefined for symbol in self._plan.tilings):
+            raise InputError("A branch that np.where does not take sums over inf or nan. Guard the terms, not the sum.")
         small = [symbol for symbol in arguments.values() if symbol.size <= _SMALL_INPUT]
-        finals = set(shown.values())
-        steps = [symbol for symbol in self._plan.tilings if symbol not in finals and symbol not in set(small)]
-        unnamed = (symbol for symbol in steps if not symbol.label and symbol not in self._labels)
-        self._labels |= {symbol: f"t{number}" for number, symbol in enumerate(unnamed, 1)}
-        self._labels |= {symbol: symbol.label for symbol in steps if symbol.label}
+        elsewhere = {*shown.values(), *small}
+        steps = [symbol for symbol in self._plan.tilings if symbol not in elsewhere]
+        self._arguments = {symbol: name for name, symbol in arguments.items()}
+        self._scans: dict[object, _Scan] = defaultdict(_Scan)
+        self._labels = self._label(steps) | self._arguments
+        self._equations = Equations(self._labels, self._plan.copies)
+        is_short = len(set(map(self._labels.get, steps))) <= _FEW_STEPS and sum(map(np.size, steps)) <= _FEW_CELLS
 
         self.book = Book(title)
         sentence = "Type in the yellow cells, and click on any other number to read its formula."
@@ -51,37 +84,44 @@ class TracedSheet:
             page.step("Inputs")
         for symbol in small:
             self._draw(symbol, self._labels[symbol], theme.EDITABLE)
-        if len(steps) <= _FEW_STEPS:
+        if is_short:
             self._draw_steps(steps)
         page.step("Results" if len(shown) > 1 else "Result")
         for name, symbol in shown.items():
-            self.results[name] = block = self._draw(symbol, name, theme.RESULT)
+            self.results[name] = block = self._draw(symbol, name, _style(symbol, theme.RESULT))
             block.instead = "cause"
-        if len(steps) > _FEW_STEPS:
+        if not is_short:
             self._draw_steps(steps)
-        self._watch_tokens(list(finals))
+        self._watch_tokens(list(shown.values()))
+
+    def _label(self, steps: Sequence[Symbol]) -> dict[Symbol, str]:
+        """Steps with no name are numbered, once for a whole column of a scan. This also gathers the scans."""
+        labels: dict[Symbol, str] = {}
+        numbers: dict[Hashable, int] = {}
+        for symbol in steps:
+            key: Hashable = id(symbol)
+            if symbol.moment and self._plan.tilings[symbol].is_flat:
+                scan, step = symbol.moment
+                key = scan, self._scans[scan].add(symbol, step)
+            if symbol not in self._arguments:
+                labels[symbol] = symbol.label or f"t{numbers.setdefault(key, len(numbers) + 1)}"
+        return labels
 
     def _draw_steps(self, steps: Sequence[Symbol]) -> None:
         if steps:
             self._page.step("Steps")
-        scans: dict[object, list[Symbol]] = defaultdict(list)
         for symbol in steps:
-            if self._is_in_a_row(symbol):
-                scans[symbol.moment and symbol.moment[0]].append(symbol)
-        for symbol in steps:
-            if not self._is_in_a_row(symbol):
+            scan = self._scans.get(symbol.moment and symbol.moment[0])
+            if not scan or symbol not in scan.places:
                 self._draw(symbol, self._labels[symbol], _style(symbol))
-            elif symbol is (scan := scans[symbol.moment and symbol.moment[0]])[-1]:
+            elif symbol is next(reversed(scan.places)):
                 self._draw_scan(scan)
-
-    def _is_in_a_row(self, symbol: Symbol) -> bool:
-        tiling = self._plan.tilings[symbol]
-        return bool(symbol.moment) and tiling.down is None and tiling.across is None
 
     def _draw(self, symbol: Symbol, label: str, style: Style) -> Block:
         page, tiling = self._page, self._plan.tilings[symbol]
         (rows, columns), tiled = tiling.cells, bool(tiling.tile_axes)
-        heading, equation = label + ", transposed" * tiling.is_transposed, self._equation(symbol)
+        heading = label + ", transposed" * (tiling.is_transposed and symbol not in self._plan.copies)
+        equation = self._equations.of(symbol)
         width = int(columns.max()) + 1
         needed = max(page.columns_for(heading, theme.LABEL), page.columns_for(equation, theme.EQUATION))
         top, left = page.take(max(width, needed), int(rows.max()) + 3 + tiled)
@@ -96,82 +136,35 @@ class TracedSheet:
 
     def _put(self, symbol: Symbol, label: str, style: Style, top: int, left: int, tiling: Tiling) -> Block:
         sheet, (rows, columns) = self._page.sheet, (part.reshape(symbol.shape) for part in tiling.cells)
-        if np.isinf(with_infinities(symbol.value)).any():
-            style = style.but(number_format='[<-1E+290]"−∞";[>1E+290]"∞";0.000')
-        else:
-            style = dress(sheet, symbol, style, 4, left)
+        style = dress(sheet, symbol, style, 4, left)
+        values = with_infinities(symbol.value.astype(float, copy=False))
+        if len(signs := set(np.sign(values[np.isinf(values)]).tolist())) == 1:
+            infinite = '[<-1E+290]"−∞"' if -1 in signs else '[>1E+290]"∞"'
+            style = style.but(number_format=f"{infinite};[<0]-0.0000;0.0000", shrink=True)
         is_framed = not tiling.tile_axes and not symbol.moment and symbol.size <= _SMALL_INPUT
         self.blocks[symbol] = sheet.put(symbol, top + rows, left + columns, style, framed=is_framed, label=label)
         return self.blocks[symbol]
 
-    def _draw_scan(self, symbols: Sequence[Symbol]) -> None:
-        """A row per step. Results that are alike share their columns, although the first step may lack some."""
-        page, places, seen = self._page, {}, Counter[tuple[object, ...]]()
-        for symbol in symbols:
-            step = symbol.moment[1] if symbol.moment else 0
-            kind = (symbol.label or id(getattr(symbol, "operation", None)), symbol.shape)
-            seen[step, kind] += 1
-            places[symbol] = step, (kind, seen[step, kind])
-        latest = {column: symbol for symbol, (_, column) in places.items()}
-        for symbol, (_, column) in places.items():
-            self._labels[symbol] = self._labels[latest[column]]
-        steps = 1 + max(step for step, _ in places.values())
+    def _draw_scan(self, scan: _Scan) -> None:
+        page, columns = self._page, scan.columns()
+        steps = np.arange(1 + max(step for step, _ in scan.places.values()))
+        offsets = 3 + steps + steps // _STEPS_BETWEEN_GAPS
         page.new_line()
-        top, left = page.take(
-            1 + sum(symbol.size for symbol in latest.values()), 3 + steps + steps // _STEPS_BETWEEN_GAPS
-        )
+        top, left = page.take(1 + sum(symbol.size for symbol in columns.values()), int(offsets[-1]) + 1)
         page.new_line()
-        rows = top + 3 + np.arange(steps) + np.arange(steps) // _STEPS_BETWEEN_GAPS
         page.sheet.write(top + 1, left, "step", theme.HEADER, 1, 2)
-        page.sheet.put(Input(np.arange(steps)), rows, left, INDEX)
-        lefts = {}
-        for column, symbol in latest.items():
-            lefts[column] = left + 1
-            page.sheet.write(top + 1, left + 1, self._labels[symbol], theme.HEADER, symbol.size)
-            page.sheet.write(top + 2, left + 1, self._equation(symbol), theme.SUBHEADER.but(italic=True), symbol.size)
-            left += symbol.size
-        for symbol, (step, column) in places.items():
-            self._put(
-                symbol, self._labels[symbol], _style(symbol), int(rows[step]), lefts[column], self._plan.tilings[symbol]
-            )
-
-    def _equation(self, symbol: Symbol) -> str:
-        if isinstance(symbol, Input | Constant):
-            return ""
-        if symbol.equation:
-            return symbol.equation
-        words = self._worded(symbol, 0)[0]
-        if symbol in self._plan.copies:
-            words = f"{words.removesuffix('[…]')}, lying as the next step reads it"
-        return "= " + (words if len(words) <= _LONGEST_EQUATION else words[: _LONGEST_EQUATION - 1] + "…")
-
-    def _worded(self, symbol: Symbol, depth: int) -> tuple[str, int]:
-        """In terms of the other blocks' labels, and how tightly that binds."""
-        if depth and symbol in self._labels:
-            return self._labels[symbol], operations.ATOM
-        if isinstance(symbol, Constant):
-            is_uniform = (symbol.value == symbol.value.flat[0]).all()
-            number = f"{symbol.value.flat[0]:.6g}".replace(f"{HUGE:g}", "∞").replace("-", "−")
-            return number if is_uniform else "constants", operations.ATOM
-        if isinstance(symbol, Rearranged):
-            parts = list(dict.fromkeys(self._worded(source, depth + 1) for source in symbol.sources[:4]))
-            if len(symbol.sources) > 1:
-                listed = ", ".join(words for words, _ in parts) + ", …" * (len(symbol.sources) > 4)
-                return f"parts of {listed}", operations.COMPARISON
-            words, binds = parts[0]
-            return words + "[…]" * (not np.bincount(symbol.positions, minlength=symbol.sources[0].size).all()), binds
-        assert isinstance(symbol, Applied)
-        operation = symbol.operation
-        if operation is operations.IF_ERROR:
-            return self._worded(symbol.operands[0], depth + 1)
-        form = (
-            operations.MULTIPLY.printed._replace(separator=" · ") if operation is operations.DOT else operation.printed
-        )
-        worded = [self._worded(operand, depth + 1) for operand in symbol.operands]
-        terms = [
-            f"({words})" if form.needs_brackets(place, binds) else words for place, (words, binds) in enumerate(worded)
-        ]
-        return form.opening + form.separator.join(terms) + form.closing, form.precedence
+        page.sheet.put(Input(steps), top + offsets, left, INDEX)
+        lefts, left = {}, left + 1
+        for column, symbol in columns.items():
+            # A wide group's header stays at its left end, where it is on the screen.
+            side = "left" if symbol.size > 8 else "center"
+            header, equation = theme.HEADER.but(horizontal=side), theme.SUBHEADER.but(italic=True, horizontal=side)
+            page.sheet.write(top + 1, left, self._labels[symbol], header, symbol.size)
+            page.sheet.write(top + 2, left, self._equations.of(symbol), equation, symbol.size)
+            lefts[column], left = left, left + symbol.size
+        for symbol, (step, column) in scan.places.items():
+            row = top + int(offsets[step])
+            self._put(symbol, self._labels[symbol], _style(symbol), row, lefts[column], self._plan.tilings[symbol])
 
     def _watch_tokens(self, results: Sequence[Symbol]) -> None:
         """A position that is no whole number within its table has been made into -1."""
@@ -179,11 +172,13 @@ class TracedSheet:
         for positions, count in {viewed(one.operands[1])[0]: one.operands[0].shape[-1] for one in look_ups}.items():
             if block := self.blocks.get(positions):
                 lowest = apply(operations.SMALLEST, block.sheet.region(block.area()), value=positions.value.min())
-                message = f"An index is out of range: “{block.label}” needs whole numbers from 0 to {count - 1}."
+                typed = [f"“{self._arguments[one]}”" for one in in_order([positions]) if one in self._arguments]
+                source = typed[0] if len(typed) == 1 else f"“{block.label}”"
+                message = f"An index is out of range: {source} must give whole numbers from 0 to {count - 1}."
                 self.book.checks.rules.append(Rule([positions], lowest > 0, Rank.VALUE, OUT_OF_RANGE, message))
 
 
-def _style(symbol: Symbol) -> Style:
+def _style(symbol: Symbol, usual: Style = theme.CALCULATED) -> Style:
     if isinstance(symbol, Constant):
         return theme.FIXED
-    return theme.GRADIENT if symbol.label.startswith("∂") else theme.CALCULATED
+    return theme.GRADIENT if symbol.label.startswith("∂") else usual
