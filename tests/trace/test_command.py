@@ -40,7 +40,7 @@ def test_every_name_has_its_values_in_its_cells(tmp_path):
     def steps(x):
         rows = [name(row + 1, "row") for row in name(x, "again")]
         same = name(name(rows[0], "first") + 0, "same")
-        return {"x": x, "pair": (same * rows[1], np.ones(2)), "copy": x}
+        return {"x": x, "pair": (rows[1] * same, np.ones(2)), "copy": x}
 
     result = cellgrad.trace(steps, x=X)
     result.to_excel(tmp_path / "a.xlsx")
@@ -65,7 +65,8 @@ def test_equations_read_as_in_a_book(tmp_path):
     result.to_excel(tmp_path / "a.xlsx")
     sheet = load_workbook(tmp_path / "a.xlsx")["Steps"]
     texts = {cell.value for row in sheet.iter_rows() for cell in row}
-    assert {"= x · W", "= t1 · xᵀ + mask", "= previous h · U + t5[…]", "= next ∂/∂h · Uᵀ", "= h padded with 0"} <= texts
+    assert {"= x · W", "= t1 · xᵀ + mask", "= next ∂/∂h · Uᵀ", "= h padded with 0"} <= texts
+    assert any(str(text).startswith("= previous h · U + t") for text in texts)
     assert result.values["scores"][0, 1] == -np.inf
     # A format with conditions shows no minus sign unless it has one of its own.
     assert sheet[result.cells["scores"][0, 0].split("!")[1]].number_format == '[<-1E+290]"−∞";[<0]-0.0000;0.0000'
@@ -97,6 +98,16 @@ def changes_an_alias(x):
     alias = x
     x += 1
     return alias
+
+
+def test_a_difference_that_the_given_numbers_hide_is_found():
+    def layer(x, bias):
+        sums = x
+        sums += bias
+        return sums * x
+
+    with pytest.raises(InputError, match="in place"):
+        cellgrad.trace(layer, x=X, bias=np.zeros(3))
 
 
 def stores(x):

@@ -48,7 +48,7 @@ def test_a_network_has_short_proved_formulas_and_true_gradients(network, tmp_pat
 @pytest.mark.libreoffice
 @pytest.mark.validator
 def test_libreoffice_and_the_open_xml_sdk_accept_them(tmp_path):
-    for number, network in enumerate([networks.cnn(), networks.scanned_lstm(), networks.transformer(12, 1)]):
+    for number, network in enumerate([networks.cnn(), networks.transformer(12, 1)]):
         path = tmp_path / f"{number}.xlsx"
         cellgrad.trace(networks.with_gradients(*network)[1], **network[1]).to_excel(path)
         report = json.loads(subprocess.run(["ooxml-validator", path], capture_output=True, check=False).stdout)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from networks import draw, read, retyped
 from openpyxl.utils import coordinate_to_tuple
-from support import ENGINES, assert_proved, assert_slopes, close, recalculated
+from support import ENGINES, all_cells, assert_proved, assert_slopes, close, recalculated
 
 import cellgrad
 from cellgrad import InputError
@@ -77,6 +77,19 @@ def test_scan_and_its_gradient_on_plain_arrays():
     arrays = draw(0, x=(7, 3), gains=(7,), W=(3, 3))
     assert recurrent(**arrays) == close(by_hand(**arrays))
     assert_slopes(by_hand, arrays, cellgrad.grad(recurrent, list(arrays))(**arrays))
+
+
+@pytest.mark.parametrize("shape", [(9, 2), (9, 3, 2)])
+def test_a_loops_weights_get_one_sum_over_time(shape, tmp_path):
+    def loss(x, W):
+        return np.sum(cellgrad.scan(lambda h, row: (np.tanh((h + row) @ W), None), np.zeros(shape[1:]), x)[0])
+
+    arrays = draw(0, x=shape, W=(2, 2))
+    result = cellgrad.trace(cellgrad.grad(loss, "W"), **arrays)
+    result.to_excel(path := tmp_path / "a.xlsx")
+    assert_proved(path)
+    assert_slopes(loss, arrays, {"W": result.values["result"]})
+    assert sum("SUMPRODUCT" in str(cell) for cell in all_cells(path).values()) == arrays["W"].size
 
 
 def test_scans_nest(tmp_path):

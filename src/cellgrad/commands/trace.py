@@ -16,8 +16,9 @@ from cellgrad.engine.symbols import Applied, Input, Symbol, as_symbol
 from cellgrad.errors import InputError
 from cellgrad.layout.book import Book
 from cellgrad.layout.formulas import column_texts, number_texts
+from cellgrad.layout.planning import check_size
 from cellgrad.layout.sheet import Block
-from cellgrad.layout.traced import TracedSheet, check_size
+from cellgrad.layout.traced import TracedSheet
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,7 +71,7 @@ class Trace(WorkbookResult):
         self._arguments, self._results = list(arguments), list(results)
         self._blocks: dict[str, list[Block]] = {name: [sheet.blocks[symbol]] for name, symbol in arguments.items()}
         named: dict[str, list[Block]] = defaultdict(list)
-        for symbol, block in sheet.blocks.items():
+        for symbol, block in sorted(sheet.blocks.items(), key=lambda pair: pair[0].turn):
             if label := symbol.label:
                 while label in self._blocks or (label in named and named[label][0].symbol.shape != symbol.shape):
                     label += "′"
@@ -118,6 +119,34 @@ class Trace(WorkbookResult):
         return self._sheet.book
 
 
+def _run(function: Callable[..., Any], given: Arrays) -> tuple[Arrays, dict[str, Symbol], dict[str, Input]]:
+    """Its results on plain arrays and on symbols, and the symbols that stood for the arguments."""
+    plain = _by_name(function(**{name: array.copy() for name, array in given.items()}))
+    values = {name: as_array(f"The result {name!r}", value) for name, value in plain.items()}
+    check_size([*given.values(), *values.values()])
+    # A mask is typed as 1 and 0, which can be checked as any other numbers are.
+    typed = {name: Input(array.astype(float)) for name, array in given.items()}
+    for cells in typed.values():
+        cells.is_argument = True
+    symbols = {name: cells != 0 if given[name].dtype == bool else cells for name, cells in typed.items()}
+    traced = _by_name(function(**symbols))
+    if not values or traced.keys() != values.keys():
+        raise InputError("The function must return an array, or a dict of them with the same names each time.")
+    return values, {name: as_symbol(symbol) for name, symbol in traced.items()}, typed
+
+
+def _check_nearby(function: Callable[..., Any], given: Arrays) -> None:
+    """Special numbers, such as a bias of 0 added in place, can hide a difference that typing would bring out."""
+    random = np.random.default_rng(0)
+    nearby = {
+        name: np.asarray(array + random.uniform(0, 1e-3, array.shape)) if array.dtype == float else array
+        for name, array in given.items()
+    }
+    values, traced, _ = _run(function, nearby)
+    for name, value in values.items():
+        check_agreement(f"The result {name!r}", traced[name], value)
+
+
 def trace(function: Callable[..., Any], /, **arrays: Any) -> Trace:
     """Lay out `function(**arrays)` as a workbook, in which each argument is cells to type in.
 
@@ -130,27 +159,19 @@ def trace(function: Callable[..., Any], /, **arrays: Any) -> Trace:
     check_size(given.values())
     if unfit := [name for name, array in given.items() if np.isnan(array).any()]:
         raise InputError(f"{unfit[0]} holds nan, which no cell can hold.")
-    # A mask is typed as 1 and 0, which can be checked as any other numbers are.
-    typed = {name: Input(array.astype(float)) for name, array in given.items()}
-    for cells in typed.values():
-        cells.is_argument = True
     with np.errstate(all="ignore"):
-        plain = _by_name(function(**{name: array.copy() for name, array in given.items()}))
-        values = {name: as_array(f"The result {name!r}", value) for name, value in plain.items()}
-        check_size([*given.values(), *values.values()])
-        symbols = {name: cells != 0 if given[name].dtype == bool else cells for name, cells in typed.items()}
-        traced = _by_name(function(**symbols))
-        if not values or traced.keys() != values.keys():
-            raise InputError("The function must return an array, or a dict of them with the same names each time.")
-        # A gradient goes by its argument's name, which the argument's own cells keep.
-        names = {name: f"{name} result" if name in given else name for name in values}
-        results = {names[name]: as_symbol(symbol) for name, symbol in traced.items()}
-        twins = simplified([*results.values(), *typed.values()])
-    results = {name: twins[symbol] for name, symbol in results.items()}
-    _check_finite(results)
-    for name, value in values.items():
-        check_agreement(f"The result {name!r}", with_infinities(results[names[name]].value), value)
+        values, traced, typed = _run(function, given)
+        twins = simplified([*traced.values(), *typed.values()])
+        _check_finite({name: twins[symbol] for name, symbol in traced.items()})
+        for name, value in values.items():
+            check_agreement(f"The result {name!r}", with_infinities(twins[traced[name]].value), value)
+        _check_nearby(function, given)
+    # A gradient goes by its argument's name, which the argument's own cells keep.
+    names = {name: f"{name} result" if name in given else name for name in values}
     title = str(getattr(getattr(function, "func", function), "__name__", "")).strip("<>_").replace("_", " ")
-    arguments = {name: twins[symbol] for name, symbol in typed.items()}
-    values = given | {names[name]: value for name, value in values.items()}
-    return Trace("A function, cell by cell" if title in ("", "lambda") else title, arguments, results, values)
+    return Trace(
+        "A function, cell by cell" if title in ("", "lambda") else title,
+        {name: twins[symbol] for name, symbol in typed.items()},
+        {names[name]: twins[symbol] for name, symbol in traced.items()},
+        given | {names[name]: value for name, value in values.items()},
+    )

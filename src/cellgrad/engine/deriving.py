@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -84,6 +83,8 @@ def grad(function: Callable[..., Any], names: str | Sequence[str]) -> Callable[.
         with np.errstate(all="ignore"):
             result = called(arguments, options, leaves)
             found = _slopes(result, list(leaves.values()))
+            for leaf in leaves.values():
+                leaf.is_argument = False  # To an outer `grad`, it is now a step like any other.
             if not any(isinstance(one, Symbol) for one in values.values()) and _rests_on(result, leaves.values()):
                 plain = called(arguments, options, {one: 1.0 * value for one, value in values.items()})
                 check_agreement("The function's result", result, plain)
@@ -94,13 +95,14 @@ def grad(function: Callable[..., Any], names: str | Sequence[str]) -> Callable[.
 
 
 def _slopes(result: Any, leaves: Sequence[Symbol]) -> list[Array]:
-    if not isinstance(result, Symbol | np.ndarray | np.generic | Real) or np.size(result) != 1:
+    if not isinstance(result, Symbol | np.ndarray | np.number | float | int) or np.size(result) != 1:
         raise InputError("grad needs a function that returns one number. Sum or average what it returns.")
-    forward = in_order([as_symbol(result)])
-    slopes = gradients(result, leaves, [one for one in forward if one.moment], labelled=True)
+    forward = in_order([end := as_symbol(result)])
+    stepped = [one for one in forward if one.moment and (one.label or isinstance(one, Applied))]
+    slopes = gradients(end, leaves, stepped, labelled=True)
     # The way back through a scan has a row per step too.
     seen = set(forward)
-    for symbol in reversed(forward):
+    for symbol in reversed(stepped):
         if symbol.moment and symbol in slopes:
             for one in in_order([as_symbol(slopes[symbol])], seen):
                 seen.add(one)

@@ -16,6 +16,9 @@ from cellgrad.engine.operations import Derivative, Product
 from cellgrad.engine.products import as_numbers, contract
 from cellgrad.engine.symbols import Applied, Array, Constant, Positions, Rearranged, Symbol, as_symbol, name, rearrange
 
+_WRITTEN_OUT_TERMS = 4
+_PRODUCTS = (operations.MULTIPLY, operations.DOT)
+
 
 class _Term(NamedTuple):
     """Part of a gradient. Its sign and divisor are kept outside, so that a formula ends in one / n, as in a book.
@@ -118,7 +121,9 @@ def gradients(
             continue
         gradient = total(symbol)
         if labelled and symbol.label:
-            gradient = _Term(name(gradient.whole(), f"∂/∂{symbol.label}"), test=gradient.test)
+            named = name(gradient.whole(), f"∂/∂{symbol.label}")
+            named.turn, named.is_gradient = symbol.turn, True
+            gradient = _Term(named, test=gradient.test)
         if symbol in wanted:
             found[symbol] = (gradient := _Term(gradient.whole(), test=gradient.test)).values
         if not _is_elementwise(symbol):
@@ -154,11 +159,27 @@ def _added(terms: Sequence[_Term]) -> _Term:
         return total if None in tests else total.within(reduce(np.logical_or, map(as_symbol, tests)))
     if len({term.divisor for term in terms}) > 1:
         terms = [_Term(term.size(), term.is_negative) for term in terms]
+    is_long = len(terms) > _WRITTEN_OUT_TERMS and len({term.is_negative for term in terms}) == 1
+    if is_long and (product := _one_product([term.values for term in terms])) is not None:
+        return terms[0]._replace(values=product)
     total, *others = sorted(terms, key=lambda term: term.is_negative)
     for term in others:
         is_alike = term.is_negative == total.is_negative
         total = total._replace(values=total.values + term.values if is_alike else total.values - term.values)
     return total
+
+
+def _one_product(terms: Sequence[Array]) -> Array | None:
+    """Like products, such as a loop's weights get from each of its steps, add up to one sum over time."""
+    products = [term for term in terms if isinstance(term, Applied) and term.operation in _PRODUCTS]
+    kinds = {(id(term.operation), *(one.shape for one in term.operands)) for term in products}
+    if len(products) < len(terms) or len(kinds) > 1:
+        return None
+    products.sort(key=lambda term: max((one.moment[1] for one in term.operands if one.moment), default=0))
+    lines = [
+        [as_numbers(one if term.operation.ranges else one[..., None]) for one in term.operands] for term in products
+    ]
+    return np.vecdot(*(np.concatenate(side, axis=-1) for side in zip(*lines, strict=True)))
 
 
 def _summed_to(shape: tuple[int, ...], term: Array | Product) -> Array:

@@ -101,7 +101,7 @@ def correlate(a: Any, v: Any, mode: str = "valid") -> Array:
     signal, kernel = as_numbers(a), as_numbers(v)
     if len(signal) < len(kernel):
         return correlate(kernel, signal, mode)[::-1]
-    paddings = {"valid": (0, 0), "same": (len(kernel) // 2, (len(kernel) - 1) // 2), "full": len(kernel) - 1}
+    paddings = {"valid": (0, 0), "same": (len(kernel) // 2, (len(kernel) - 1) // 2), "full": (len(kernel) - 1,) * 2}
     if mode not in paddings:
         raise TypeError(f"mode must be one of {', '.join(paddings)}")
     return np.vecdot(sliding_window_view(np.pad(signal, paddings[mode]), len(kernel)), kernel)

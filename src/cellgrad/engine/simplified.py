@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from cellgrad.engine import operations
 from cellgrad.engine.lineage import in_order, parents, viewed
 from cellgrad.engine.surface import compact, gather
-from cellgrad.engine.symbols import Applied, Constant, Input, Positions, Rearranged, Symbol, apply, copy_of, rearrange
+from cellgrad.engine.symbols import Applied, Constant, Input, Positions, Rearranged, Symbol, apply, name, rearrange
 
 # No cell can hold infinity. A mask's −inf becomes this, whose exponential is 0 too.
 HUGE = 1e300
@@ -46,7 +46,7 @@ def _inherited(symbol: Symbol, errors: list[NDArray[np.bool_]]) -> NDArray[np.bo
     assert isinstance(symbol, Applied)
     if symbol.operation is operations.IF:
         return errors[0] | np.where(symbol.operands[0].value, *errors[1:])
-    read = (one.any(axis=-1) if place in symbol.operation.ranges else one for place, one in enumerate(errors))
+    read = [np.asarray(one.any(-1)) if place in symbol.operation.ranges else one for place, one in enumerate(errors)]
     return reduce(np.logical_or, read)
 
 
@@ -63,9 +63,10 @@ def simplified(results: Iterable[Symbol]) -> dict[Symbol, Symbol]:
             twin = Input(value) if isinstance(symbol, Input) else Constant(value)
         if symbol.label and symbol.label != twin.label:
             is_taken = twin.label or not isinstance(twin, Applied | Rearranged)
-            twin = copy_of(twin) if is_taken else twin
-            twin.label, twin.equation = symbol.label, symbol.equation
-        if not isinstance(twin, Input | Constant):
+            twin = name(twin, symbol.label) if is_taken else twin
+            twin.label, twin.equation, twin.turn = symbol.label, symbol.equation, symbol.turn
+            twin.is_gradient, twin.moment = symbol.is_gradient, symbol.moment or twin.moment
+        elif not isinstance(twin, Input | Constant):
             twin.moment = twin.moment or symbol.moment
         twins[symbol] = twin
     return twins

@@ -7,6 +7,7 @@ one cell, and carries the values that NumPy computes for it.
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property, partial
+from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeAlias, TypeVar
 from weakref import ref
 
@@ -24,6 +25,7 @@ Value = TypeVar("Value")
 
 # What each NumPy function does with symbols, by its name. `surface` fills it.
 FUNCTIONS: dict[str, Callable[..., Any]] = {}
+_TURNS = count(1)
 
 
 def _call(name: str, /, *arguments: Any, **options: Any) -> Any:
@@ -131,6 +133,8 @@ class Stated(NamedTuple):
 
 class Symbol(_LikeAnArray):
     label = equation = ""  # From `name`.
+    turn = 0  # Named steps count up as they are named. A named gradient has the turn of its step.
+    is_gradient = False
     stated: Stated | None = None
     is_argument = False  # Of a function under `trace` or `grad`.
     moment: tuple[object, int] | None = None  # The `scan` that calculated it there, and at which step.
@@ -261,7 +265,7 @@ def name(value: Value, label: str, equation: str = "") -> Value:
     if not isinstance(value, Symbol):
         return value
     named = _merged(("name", label), [value], partial(copy_of, value))
-    named.label, named.equation = label, equation
+    named.label, named.equation, named.turn = label, equation, named.turn or next(_TURNS)
     return named  # type: ignore[return-value]
 
 

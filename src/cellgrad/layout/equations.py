@@ -55,11 +55,11 @@ class Equations:
 
     def _moved(self, symbol: Rearranged, reader: Symbol) -> _Words:
         sources = sorted(symbol.sources, key=lambda source: isinstance(source, Constant))
-        parts = list(dict.fromkeys(self._worded(source, reader) for source in sources[:4]))
+        parts = list(dict.fromkeys(self._worded(source, reader) for source in sources))
         if len(sources) == 2 and isinstance(sources[1], Constant) and sources[1].size == 1:
             return _Words(f"{parts[0].text} padded with {parts[1].text}", operations.COMPARISON)
         if len(sources) > 1:
-            return _Words(f"join({', '.join(part.text for part in parts)}{', …' * (len(sources) > 4)})")
+            return _Words(f"join({', '.join(part.text for part in parts)})")
         numbered = np.arange(sources[0].size).reshape(sources[0].shape)
         if not np.bincount(symbol.positions, minlength=numbered.size).all():
             return _spelled(_PART, parts[0])

@@ -6,24 +6,42 @@ sum is split into parts that are ranges, such as a convolution's channels; or it
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
 from cellgrad.engine import operations
 from cellgrad.engine.lineage import in_order, parents, viewed
 from cellgrad.engine.simplified import undefined
-from cellgrad.engine.symbols import Applied, Constant, Input, Positions, Rearranged, Symbol, apply, as_symbol, copy_of
+from cellgrad.engine.symbols import (
+    Applied,
+    Array,
+    Constant,
+    Input,
+    Positions,
+    Rearranged,
+    Symbol,
+    apply,
+    as_symbol,
+    copy_of,
+)
+from cellgrad.errors import InputError
 from cellgrad.layout.sheet import rectangle
 from cellgrad.layout.tiles import Tiling, tilings
 
+_MOST_CELLS = 3_000_000
 # In characters. They are upper bounds for a sheet of 100,000 rows and 700 columns.
-_CELL, _RANGE, _NUMBER, _LONGEST = 10, 22, 22, 130
+_CELL, _RANGE, _NUMBER, _LONGEST = 10, 22, 22, 160
 _WRITTEN_OUT_PRODUCTS, _WRITTEN_OUT_TERMS, _WRITTEN_OUT_PARTS = 4, 9, 2
 _SPLITTABLE = (operations.DOT, operations.SUM, operations.LARGEST, operations.SMALLEST)
 _COPY_COST = 3  # For each cell, against 1 for a partial sum: a copy shows nothing new.
 
 Shape = tuple[int, int]
+
+
+def check_size(arrays: Iterable[Array]) -> None:
+    if (count := sum(array.size for array in arrays)) > _MOST_CELLS:
+        raise InputError(f"That takes {count:,} cells or more, and the limit is {_MOST_CELLS:,}. Use smaller arrays.")
 
 
 class _Lines(NamedTuple):
@@ -56,7 +74,7 @@ class Plan:
         self._held: dict[Symbol, Tiling | None] = dict.fromkeys(shown)
         self._lengths: dict[Symbol, int] = {}
         self.copies: set[Symbol] = set()
-        self.undefined = undefined(ordered)
+        self._undefined = undefined(ordered)
         # A number for each row of a matrix, such as its sum, stands as those rows do.
         self._upright = {
             one.sources[0]
@@ -71,15 +89,19 @@ class Plan:
                 in_step = isinstance(symbol, Applied) and not symbol.operation.ranges and parent.size == symbol.size
                 if isinstance(parent, Applied) and not in_step:
                     self._hold(parent)
+        check_size(self._held)  # Before the slow part, which can only add cells.
         for symbol in ordered:
             self._lengths[symbol] = self._measure(symbol)
-        self.tilings = {
-            symbol: self._held[symbol] or self._ways(symbol)[0] for symbol in in_order(shown) if symbol in self._held
-        }
+        named = sorted((one for one in ordered if one.label and not one.is_gradient), key=lambda one: one.turn)
+        held = [symbol for symbol in in_order([*named, *shown]) if symbol in self._held]
+        check_size(held)
+        if not undefined(in_order(shown)).keys().isdisjoint(held):
+            raise InputError("A branch that np.where does not take sums over inf or nan. Guard the terms, not the sum.")
+        self.tilings = {symbol: self._ways(symbol)[0] for symbol in held}
 
     def _hold(self, symbol: Symbol) -> None:
         # What is undefined in places, as the branch that an IF does not take may be, can only be written out.
-        if symbol not in self.undefined:
+        if symbol not in self._undefined:
             self._held.setdefault(symbol)
 
     def _ways(self, symbol: Symbol) -> list[Tiling]:
@@ -130,9 +152,9 @@ class Plan:
         one_range = len(operation.formula.opening) + len(operands) * _RANGE
         if (parts := count // way.length) == 1:
             return one_range
-        partial = apply(
-            operation, *(operand.reshape(*operand.shape[:-1], parts, way.length) for operand in symbol.operands)
-        )
+        # Through a copy, since a constant that is reshaped becomes a new one, without its cells.
+        split = (copy_of(operand).reshape(*operand.shape[:-1], parts, way.length) for operand in symbol.operands)
+        partial = apply(operation, *split)
         symbol.operation, symbol.operands = operations.SUM if operation is operations.DOT else operation, [partial]
         if parts <= _WRITTEN_OUT_PARTS:
             return parts * one_range

@@ -1,7 +1,7 @@
 """The sheet of a user's own function: a labelled block for each input, step and result, in the order of the work."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
@@ -9,8 +9,7 @@ from cellgrad.engine import operations
 from cellgrad.engine.functions import if_error
 from cellgrad.engine.lineage import in_order, viewed
 from cellgrad.engine.simplified import with_infinities
-from cellgrad.engine.symbols import Applied, Array, Constant, Input, Symbol, apply
-from cellgrad.errors import InputError
+from cellgrad.engine.symbols import Applied, Constant, Input, Symbol, apply
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.equations import Equations
@@ -21,17 +20,11 @@ from cellgrad.layout.tables import INDEX, dress
 from cellgrad.layout.theme import Style
 from cellgrad.layout.tiles import Tiling
 
-MOST_CELLS = 3_000_000
-_COLUMNS = 20
+_COLUMNS, _DECIMALS = 20, 4
 _SMALL_INPUT = 400  # Cells. A larger input stands beside the step that first reads it, not at the top.
 _FEW_CELLS, _FEW_STEPS = 300, 12  # After more, the results go first, where they are on the screen.
 _STEPS_BETWEEN_GAPS = 50  # LibreOffice can misread an unbroken column of 100 formulas that feed one another.
 _UNDEFINED = "undefined"
-
-
-def check_size(arrays: Iterable[Array]) -> None:
-    if (count := sum(array.size for array in arrays)) > MOST_CELLS:
-        raise InputError(f"That takes {count:,} cells or more, and the limit is {MOST_CELLS:,}. Use smaller arrays.")
 
 
 class _Scan:
@@ -63,9 +56,6 @@ class TracedSheet:
         # An edit may take a logarithm below 0, or overflow: NumPy's nan and inf.
         shown = {name: if_error(symbol, _UNDEFINED) for name, symbol in results.items()}
         self._plan = Plan([*shown.values(), *arguments.values()])
-        check_size(self._plan.tilings)
-        if any(symbol in self._plan.undefined for symbol in self._plan.tilings):
-            raise InputError("A branch that np.where does not take sums over inf or nan. Guard the terms, not the sum.")
         small = [symbol for symbol in arguments.values() if symbol.size <= _SMALL_INPUT]
         elsewhere = {*shown.values(), *small}
         steps = [symbol for symbol in self._plan.tilings if symbol not in elsewhere]
@@ -136,8 +126,9 @@ class TracedSheet:
 
     def _put(self, symbol: Symbol, label: str, style: Style, top: int, left: int, tiling: Tiling) -> Block:
         sheet, (rows, columns) = self._page.sheet, (part.reshape(symbol.shape) for part in tiling.cells)
-        style = dress(sheet, symbol, style, 4, left)
-        values = with_infinities(symbol.value.astype(float, copy=False))
+        style, values = dress(sheet, symbol, style, _DECIMALS, left), with_infinities(1.0 * symbol.value)
+        if (values != np.round(values, _DECIMALS)).any():  # Inputs of many digits would run into one another.
+            style = style.but(number_format=theme.number_format(symbol.value, _DECIMALS, sheet.width(left)))
         if len(signs := set(np.sign(values[np.isinf(values)]).tolist())) == 1:
             infinite = '[<-1E+290]"−∞"' if -1 in signs else '[>1E+290]"∞"'
             style = style.but(number_format=f"{infinite};[<0]-0.0000;0.0000", shrink=True)
@@ -181,4 +172,4 @@ class TracedSheet:
 def _style(symbol: Symbol, usual: Style = theme.CALCULATED) -> Style:
     if isinstance(symbol, Constant):
         return theme.FIXED
-    return theme.GRADIENT if symbol.label.startswith("∂") else usual
+    return theme.GRADIENT if symbol.is_gradient else usual
