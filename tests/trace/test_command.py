@@ -57,7 +57,7 @@ def test_equations_read_as_in_a_book(tmp_path):
     def loss(x, W, U):
         scores = name(x @ W @ x.T + np.triu(np.full((2, 2), -np.inf), 1), "scores")
         last, _ = cellgrad.scan(
-            lambda h, row: (name(h @ U + row, "h"), None), np.zeros(2), np.tile(softmax(scores), (2, 1))
+            lambda h, row: (name(h @ U + row, "h"), None), np.zeros(2), softmax(scores)[[0, 1, 1, 1]]
         )
         return np.sum(name(np.pad(last, 1), "wide") ** 2, keepdims=True)
 
@@ -155,6 +155,11 @@ def stores(x):
         (lambda x: {}, "must return an array"),
         (lambda x: {"a b": x, "a": {"b": -x}}, "Two results are called 'a b'"),
         (lambda y: y, "missing a required argument: 'y'"),
+        (lambda x: np.ones(1_100_000) * x[0, 0], "does not fit within Excel's 1,048,576 rows"),
+        (
+            lambda x: cellgrad.scan(lambda h, row: (name(h + row[0], "h"), None), np.ones(17000), x)[0],
+            "“h” does not fit",
+        ),
         (X, "trace takes a function"),
         (lambda x: np.zeros((2000, 2000)) + x[0, 0], "limit is 3,000,000"),
         (lambda x: np.tanh(np.ones((1800, 1800)) * x[0, 0]).sum(), "limit is 3,000,000"),

@@ -16,7 +16,7 @@ from cellgrad.engine.symbols import Applied, Input, Symbol, as_symbol
 from cellgrad.errors import InputError
 from cellgrad.layout.book import Book
 from cellgrad.layout.formulas import column_texts, number_texts
-from cellgrad.layout.planning import check_size
+from cellgrad.layout.planning import check_cell_count
 from cellgrad.layout.sheet import Block
 from cellgrad.layout.traced import TracedSheet
 
@@ -123,7 +123,7 @@ def _run(function: Callable[..., Any], given: Arrays) -> tuple[Arrays, dict[str,
     """Its results on plain arrays and on symbols, and the symbols that stood for the arguments."""
     plain = _by_name(function(**{name: array.copy() for name, array in given.items()}))
     values = {name: as_array(f"The result {name!r}", value) for name, value in plain.items()}
-    check_size([*given.values(), *values.values()])
+    check_cell_count([*given.values(), *values.values()])
     # A mask is typed as 1 and 0, which can be checked as any other numbers are.
     typed = {name: Input(array.astype(float)) for name, array in given.items()}
     for cells in typed.values():
@@ -156,7 +156,7 @@ def trace(function: Callable[..., Any], /, **arrays: Any) -> Trace:
         raise InputError(f"trace takes a function, not {type(function).__name__}. Give it without calling it.")
     bind(function, **arrays)
     given = {name: as_array(name, value) for name, value in arrays.items()}
-    check_size(given.values())
+    check_cell_count(given.values())
     if unfit := [name for name, array in given.items() if np.isnan(array).any()]:
         raise InputError(f"{unfit[0]} holds nan, which no cell can hold.")
     with np.errstate(all="ignore"):

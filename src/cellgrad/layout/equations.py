@@ -69,6 +69,8 @@ class Equations:
     def _product(self, symbol: Applied, reader: Symbol) -> _Words:
         """A product of matrices or vectors as in a book; any other as a sum."""
         left, right = symbol.operands
+        if left is right:
+            return _spelled(operations.SUM.printed, _spelled(operations.SQUARE.printed, self._worded(left, reader)))
         is_of_matrices = left.size == left.shape[-1] or left.shape[-2] == 1 or right.size == right.shape[-1]
         is_of_matrices &= symbol.size * left.shape[-1] ** 2 == left.size * right.size
         factors = [self._factor(operand, axis, reader) for operand, axis in ((left, 1), (right, 0))]

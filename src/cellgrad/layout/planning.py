@@ -39,7 +39,7 @@ _COPY_COST = 3  # For each cell, against 1 for a partial sum: a copy shows nothi
 Shape = tuple[int, int]
 
 
-def check_size(arrays: Iterable[Array]) -> None:
+def check_cell_count(arrays: Iterable[Array]) -> None:
     if (count := sum(array.size for array in arrays)) > _MOST_CELLS:
         raise InputError(f"That takes {count:,} cells or more, and the limit is {_MOST_CELLS:,}. Use smaller arrays.")
 
@@ -82,19 +82,24 @@ class Plan:
             if isinstance(one, Rearranged) and one.shape == (one.size, 1) and one.sources[0].shape == (one.size,)
         }
         readers = Counter(parent for symbol in ordered for parent in parents(symbol))
+        results = {parent for symbol in shown for parent in parents(symbol) if readers[parent] == 1}
         for symbol in ordered:
             if isinstance(symbol, Input) or symbol.label or (readers[symbol] > 1 and isinstance(symbol, Applied)):
                 self._hold(symbol)
+            is_elementwise = isinstance(symbol, Applied) and not symbol.operation.ranges
+            # Where a move gets cells anyway, they can hold the formulas of what it moves.
+            is_last_move = isinstance(symbol, Rearranged) and (symbol.label or symbol in results)
             for parent in parents(symbol):
-                in_step = isinstance(symbol, Applied) and not symbol.operation.ranges and parent.size == symbol.size
-                if isinstance(parent, Applied) and not in_step:
+                if isinstance(parent, Applied) and not (
+                    (is_elementwise or is_last_move) and parent.size == symbol.size
+                ):
                     self._hold(parent)
-        check_size(self._held)  # Before the slow part, which can only add cells.
+        check_cell_count(self._held)  # Before the slow part, which can only add cells.
         for symbol in ordered:
             self._lengths[symbol] = self._measure(symbol)
         named = sorted((one for one in ordered if one.label and not one.is_gradient), key=lambda one: one.turn)
         held = [symbol for symbol in in_order([*named, *shown]) if symbol in self._held]
-        check_size(held)
+        check_cell_count(held)
         if not undefined(in_order(shown)).keys().isdisjoint(held):
             raise InputError("A branch that np.where does not take sums over inf or nan. Guard the terms, not the sum.")
         self.tilings = {symbol: self._ways(symbol)[0] for symbol in held}
@@ -126,7 +131,10 @@ class Plan:
             around = self._arrange(symbol)
         others = [operand for place, operand in enumerate(symbol.operands) if place not in symbol.operation.ranges]
         for operand in sorted(others, key=self._length, reverse=True):
-            if around + sum(map(self._length, others)) > _LONGEST and isinstance(operand, Applied):
+            is_calculation = isinstance(operand, Applied) or (
+                isinstance(operand, Rearranged) and self._length(operand) > _NUMBER
+            )
+            if around + sum(map(self._length, others)) > _LONGEST and is_calculation:
                 self._hold(operand)
         return around + sum(map(self._length, others))
 

@@ -10,7 +10,9 @@ from cellgrad.engine.functions import if_error
 from cellgrad.engine.lineage import in_order, viewed
 from cellgrad.engine.simplified import with_infinities
 from cellgrad.engine.symbols import Applied, Constant, Input, Symbol, apply
+from cellgrad.errors import InputError
 from cellgrad.layout import theme
+from cellgrad.layout.addresses import LAST_COLUMN, LAST_ROW
 from cellgrad.layout.book import Book
 from cellgrad.layout.equations import Equations
 from cellgrad.layout.planning import Plan
@@ -24,6 +26,7 @@ _COLUMNS, _DECIMALS = 20, 4
 _SMALL_INPUT = 400  # Cells. A larger input stands beside the step that first reads it, not at the top.
 _FEW_CELLS, _FEW_STEPS = 300, 12  # After more, the results go first, where they are on the screen.
 _STEPS_BETWEEN_GAPS = 50  # LibreOffice can misread an unbroken column of 100 formulas that feed one another.
+_SPARE_ROWS = 2000  # The checks watch the rows below an input.
 _UNDEFINED = "undefined"
 
 
@@ -126,6 +129,9 @@ class TracedSheet:
 
     def _put(self, symbol: Symbol, label: str, style: Style, top: int, left: int, tiling: Tiling) -> Block:
         sheet, (rows, columns) = self._page.sheet, (part.reshape(symbol.shape) for part in tiling.cells)
+        if top + rows.max() > LAST_ROW - _SPARE_ROWS or left + columns.max() > LAST_COLUMN:
+            grid = f"{LAST_ROW:,} rows and {LAST_COLUMN:,} columns"
+            raise InputError(f"“{label}” does not fit within Excel's {grid}. Use smaller arrays.")
         style, values = dress(sheet, symbol, style, _DECIMALS, left), with_infinities(1.0 * symbol.value)
         if (values != np.round(values, _DECIMALS)).any():  # Inputs of many digits would run into one another.
             style = style.but(number_format=theme.number_format(symbol.value, _DECIMALS, sheet.width(left)))
