@@ -1,6 +1,5 @@
 """`trace`: a user's NumPy function as a workbook."""
 
-import inspect
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cached_property
@@ -10,56 +9,50 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cellgrad.commands.results import WorkbookResult, aligned, frame
-from cellgrad.engine import operations
-from cellgrad.engine.deriving import as_array, check_agreement
+from cellgrad.engine.deriving import as_array, bind, check_agreement
 from cellgrad.engine.lineage import in_order, parents
-from cellgrad.engine.simplified import simplified, with_infinities
+from cellgrad.engine.simplified import simplified, undefined, with_infinities
 from cellgrad.engine.symbols import Applied, Input, Symbol, as_symbol
 from cellgrad.errors import InputError
 from cellgrad.layout.book import Book
 from cellgrad.layout.formulas import column_texts, number_texts
+from cellgrad.layout.planning import check_cell_count
 from cellgrad.layout.sheet import Block
 from cellgrad.layout.traced import TracedSheet
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_CELLS = 3_000_000
 Arrays = dict[str, NDArray[Any]]
 
 
 def _by_name(returned: Any) -> dict[str, Any]:
     if isinstance(returned, tuple | list):
-        return {f"result {number}": part for number, part in enumerate(returned, 1)}
+        returned = {f"result {number}": part for number, part in enumerate(returned, 1)}
     if not isinstance(returned, Mapping):
         return {"result": returned}
     named: dict[str, Any] = {}
     for key, value in returned.items():  # A dict within, such as `grad` gives, lends its names.
-        parts = (
-            {f"{key} {inner}": part for inner, part in value.items()} if isinstance(value, Mapping) else {key: value}
-        )
-        named |= {str(name): part for name, part in parts.items()}
+        value = dict(enumerate(value, 1)) if isinstance(value, tuple) else value
+        parts = _by_name(value) if isinstance(value, Mapping) else {"": value}
+        for inner, part in parts.items():
+            if (name := f"{key} {inner}".rstrip()) in named:
+                raise InputError(f"Two results are called {name!r}. Rename one.")
+            named[name] = part
     return named
 
 
 def _check_finite(results: Mapping[str, Symbol]) -> None:
     """Only the branch that a `where` does not take may be infinite or undefined."""
-    faults: dict[Symbol, Symbol] = {}
-    for symbol in in_order(results.values()):
-        causes = [faults[parent] for parent in parents(symbol) if parent in faults]
-        is_finite = symbol.value.dtype == bool or np.isfinite(symbol.value).all()
-        chooses = isinstance(symbol, Applied) and symbol.operation is operations.IF and symbol.operands[0] not in faults
-        if not is_finite or (causes and not (chooses or not isinstance(symbol, Applied))):
-            faults[symbol] = (causes or [symbol])[0]
+    faults = undefined(in_order(results.values()))
     for name, symbol in results.items():
         if symbol in faults:
-            fault = faults[symbol]
-            printed = fault.operation.printed if isinstance(fault, Applied) else None
-            what = (
-                (printed.opening.rstrip("(") or printed.separator.strip() or printed.closing)
-                if printed
-                else "a constant"
-            )
+            while causes := [parent for parent in parents(symbol) if parent in faults]:
+                symbol = causes[0]
+            what = "a constant"
+            if isinstance(symbol, Applied):
+                opening, separator, closing, _ = symbol.operation.printed
+                what = opening.rstrip("(") or separator.strip() or closing
             raise InputError(f"On the way to {name!r}, {what} gives inf or nan, which no cell can hold. Guard it.")
 
 
@@ -75,12 +68,10 @@ class Trace(WorkbookResult):
         self, title: str, arguments: Mapping[str, Symbol], results: Mapping[str, Symbol], values: Arrays
     ) -> None:
         self._sheet = sheet = TracedSheet(title, arguments, results)
-        if (count := sum(symbol.size for symbol in sheet.blocks)) > MOST_CELLS:
-            raise InputError(f"That takes {count:,} cells, and the limit is {MOST_CELLS:,}. Use smaller arrays.")
         self._arguments, self._results = list(arguments), list(results)
         self._blocks: dict[str, list[Block]] = {name: [sheet.blocks[symbol]] for name, symbol in arguments.items()}
         named: dict[str, list[Block]] = defaultdict(list)
-        for symbol, block in sheet.blocks.items():
+        for symbol, block in sorted(sheet.blocks.items(), key=lambda pair: pair[0].turn):
             if label := symbol.label:
                 while label in self._blocks or (label in named and named[label][0].symbol.shape != symbol.shape):
                     label += "′"
@@ -128,6 +119,34 @@ class Trace(WorkbookResult):
         return self._sheet.book
 
 
+def _run(function: Callable[..., Any], given: Arrays) -> tuple[Arrays, dict[str, Symbol], dict[str, Input]]:
+    """Its results on plain arrays and on symbols, and the symbols that stood for the arguments."""
+    plain = _by_name(function(**{name: array.copy() for name, array in given.items()}))
+    values = {name: as_array(f"The result {name!r}", value) for name, value in plain.items()}
+    check_cell_count([*given.values(), *values.values()])
+    # A mask is typed as 1 and 0, which can be checked as any other numbers are.
+    typed = {name: Input(array.astype(float)) for name, array in given.items()}
+    for cells in typed.values():
+        cells.is_argument = True
+    symbols = {name: cells != 0 if given[name].dtype == bool else cells for name, cells in typed.items()}
+    traced = _by_name(function(**symbols))
+    if not values or traced.keys() != values.keys():
+        raise InputError("The function must return an array, or a dict of them with the same names each time.")
+    return values, {name: as_symbol(symbol) for name, symbol in traced.items()}, typed
+
+
+def _check_nearby(function: Callable[..., Any], given: Arrays) -> None:
+    """Special numbers, such as a bias of 0 added in place, can hide a difference that typing would bring out."""
+    random = np.random.default_rng(0)
+    nearby = {
+        name: np.asarray(array + random.uniform(0, 1e-3, array.shape)) if array.dtype == float else array
+        for name, array in given.items()
+    }
+    values, traced, _ = _run(function, nearby)
+    for name, value in values.items():
+        check_agreement(f"The result {name!r}", traced[name], value)
+
+
 def trace(function: Callable[..., Any], /, **arrays: Any) -> Trace:
     """Lay out `function(**arrays)` as a workbook, in which each argument is cells to type in.
 
@@ -135,36 +154,24 @@ def trace(function: Callable[..., Any], /, **arrays: Any) -> Trace:
     """
     if not callable(function):
         raise InputError(f"trace takes a function, not {type(function).__name__}. Give it without calling it.")
-    try:
-        inspect.signature(function).bind(**arrays)
-    except TypeError as error:
-        raise InputError(f"The arrays do not match the function's arguments: {error}.") from None
+    bind(function, **arrays)
     given = {name: as_array(name, value) for name, value in arrays.items()}
-    if (count := sum(array.size for array in given.values())) > MOST_CELLS:
-        raise InputError(f"The arrays have {count:,} numbers, and the limit is {MOST_CELLS:,}. Use smaller ones.")
-    if undefined := [name for name, array in given.items() if np.isnan(array).any()]:
-        raise InputError(f"{undefined[0]} holds nan, which no cell can hold.")
-    # A mask is typed as 1 and 0, which can be checked as any other numbers are.
-    typed = {name: Input(array.astype(float)) for name, array in given.items()}
-    for cells in typed.values():
-        cells.is_argument = True
+    check_cell_count(given.values())
+    if unfit := [name for name, array in given.items() if np.isnan(array).any()]:
+        raise InputError(f"{unfit[0]} holds nan, which no cell can hold.")
     with np.errstate(all="ignore"):
-        plain = _by_name(function(**{name: array.copy() for name, array in given.items()}))
-        values = {name: as_array(f"The result {name!r}", value) for name, value in plain.items()}
-        traced = _by_name(
-            function(**{name: cells != 0 if given[name].dtype == bool else cells for name, cells in typed.items()})
-        )
-        if not values or traced.keys() != values.keys():
-            raise InputError("The function must return an array, or a dict of them with the same names each time.")
-        # A gradient goes by its argument's name, which the argument's own cells keep.
-        names = {name: f"{name} result" if name in given else name for name in values}
-        results = {names[name]: as_symbol(symbol) for name, symbol in traced.items()}
-        twins = simplified([*results.values(), *typed.values()])
-    results = {name: twins[symbol] for name, symbol in results.items()}
-    _check_finite(results)
-    for name, value in values.items():
-        check_agreement(f"The result {name!r}", with_infinities(results[names[name]].value), value)
+        values, traced, typed = _run(function, given)
+        twins = simplified([*traced.values(), *typed.values()])
+        _check_finite({name: twins[symbol] for name, symbol in traced.items()})
+        for name, value in values.items():
+            check_agreement(f"The result {name!r}", with_infinities(twins[traced[name]].value), value)
+        _check_nearby(function, given)
+    # A gradient goes by its argument's name, which the argument's own cells keep.
+    names = {name: f"{name} result" if name in given else name for name in values}
     title = str(getattr(getattr(function, "func", function), "__name__", "")).strip("<>_").replace("_", " ")
-    arguments = {name: twins[symbol] for name, symbol in typed.items()}
-    values = given | {names[name]: value for name, value in values.items()}
-    return Trace("A function, cell by cell" if title in ("", "lambda") else title, arguments, results, values)
+    return Trace(
+        "A function, cell by cell" if title in ("", "lambda") else title,
+        {name: twins[symbol] for name, symbol in typed.items()},
+        {names[name]: twins[symbol] for name, symbol in traced.items()},
+        given | {names[name]: value for name, value in values.items()},
+    )

@@ -6,25 +6,42 @@ sum is split into parts that are ranges, such as a convolution's channels; or it
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
-import numpy as np
-
 from cellgrad.engine import operations
 from cellgrad.engine.lineage import in_order, parents, viewed
-from cellgrad.engine.symbols import Applied, Constant, Input, Positions, Symbol, apply, as_symbol, copy_of
+from cellgrad.engine.simplified import undefined
+from cellgrad.engine.symbols import (
+    Applied,
+    Array,
+    Constant,
+    Input,
+    Positions,
+    Rearranged,
+    Symbol,
+    apply,
+    as_symbol,
+    copy_of,
+)
+from cellgrad.errors import InputError
 from cellgrad.layout.sheet import rectangle
 from cellgrad.layout.tiles import Tiling, tilings
 
+_MOST_CELLS = 3_000_000
 # In characters. They are upper bounds for a sheet of 100,000 rows and 700 columns.
-_CELL, _RANGE, _NUMBER, _LONGEST = 10, 22, 22, 130
+_CELL, _RANGE, _NUMBER, _LONGEST = 10, 22, 22, 160
 _WRITTEN_OUT_PRODUCTS, _WRITTEN_OUT_TERMS, _WRITTEN_OUT_PARTS = 4, 9, 2
 _SPLITTABLE = (operations.DOT, operations.SUM, operations.LARGEST, operations.SMALLEST)
 _COPY_COST = 3  # For each cell, against 1 for a partial sum: a copy shows nothing new.
 
 Shape = tuple[int, int]
+
+
+def check_cell_count(arrays: Iterable[Array]) -> None:
+    if (count := sum(array.size for array in arrays)) > _MOST_CELLS:
+        raise InputError(f"That takes {count:,} cells or more, and the limit is {_MOST_CELLS:,}. Use smaller arrays.")
 
 
 class _Lines(NamedTuple):
@@ -57,29 +74,47 @@ class Plan:
         self._held: dict[Symbol, Tiling | None] = dict.fromkeys(shown)
         self._lengths: dict[Symbol, int] = {}
         self.copies: set[Symbol] = set()
+        self._undefined = undefined(ordered)
+        # A number for each row of a matrix, such as its sum, stands as those rows do.
+        self._upright = {
+            one.sources[0]
+            for one in ordered
+            if isinstance(one, Rearranged) and one.shape == (one.size, 1) and one.sources[0].shape == (one.size,)
+        }
         readers = Counter(parent for symbol in ordered for parent in parents(symbol))
+        results = {parent for symbol in shown for parent in parents(symbol) if readers[parent] == 1}
         for symbol in ordered:
             if isinstance(symbol, Input) or symbol.label or (readers[symbol] > 1 and isinstance(symbol, Applied)):
                 self._hold(symbol)
+            is_elementwise = isinstance(symbol, Applied) and not symbol.operation.ranges
+            # Where a move gets cells anyway, they can hold the formulas of what it moves.
+            is_last_move = isinstance(symbol, Rearranged) and (symbol.label or symbol in results)
             for parent in parents(symbol):
-                in_step = isinstance(symbol, Applied) and not symbol.operation.ranges and parent.size == symbol.size
-                if isinstance(parent, Applied) and not in_step:
+                if isinstance(parent, Applied) and not (
+                    (is_elementwise or is_last_move) and parent.size == symbol.size
+                ):
                     self._hold(parent)
+        check_cell_count(self._held)  # Before the slow part, which can only add cells.
         for symbol in ordered:
             self._lengths[symbol] = self._measure(symbol)
-        self.tilings = {
-            symbol: self._held[symbol] or self._ways(symbol)[0] for symbol in in_order(shown) if symbol in self._held
-        }
+        named = sorted((one for one in ordered if one.label and not one.is_gradient), key=lambda one: one.turn)
+        held = [symbol for symbol in in_order([*named, *shown]) if symbol in self._held]
+        check_cell_count(held)
+        if not undefined(in_order(shown)).keys().isdisjoint(held):
+            raise InputError("A branch that np.where does not take sums over inf or nan. Guard the terms, not the sum.")
+        self.tilings = {symbol: self._ways(symbol)[0] for symbol in held}
 
     def _hold(self, symbol: Symbol) -> None:
         # What is undefined in places, as the branch that an IF does not take may be, can only be written out.
-        if symbol.value.dtype == bool or np.isfinite(symbol.value).all():
+        if symbol not in self._undefined:
             self._held.setdefault(symbol)
 
     def _ways(self, symbol: Symbol) -> list[Tiling]:
         if chosen := self._held.get(symbol):
             return [chosen]
-        return [Tiling(symbol.shape, None, None)] if symbol.moment else tilings(symbol.shape)
+        if symbol.moment:
+            return [Tiling(symbol.shape, None, None)]
+        return tilings(symbol.shape)[:: -1 if symbol in self._upright and isinstance(symbol, Applied) else 1]
 
     def _length(self, symbol: Symbol) -> int:
         return _CELL if symbol in self._held else self._lengths[symbol]
@@ -96,7 +131,10 @@ class Plan:
             around = self._arrange(symbol)
         others = [operand for place, operand in enumerate(symbol.operands) if place not in symbol.operation.ranges]
         for operand in sorted(others, key=self._length, reverse=True):
-            if around + sum(map(self._length, others)) > _LONGEST and isinstance(operand, Applied):
+            is_calculation = isinstance(operand, Applied) or (
+                isinstance(operand, Rearranged) and self._length(operand) > _NUMBER
+            )
+            if around + sum(map(self._length, others)) > _LONGEST and is_calculation:
                 self._hold(operand)
         return around + sum(map(self._length, others))
 
@@ -122,9 +160,9 @@ class Plan:
         one_range = len(operation.formula.opening) + len(operands) * _RANGE
         if (parts := count // way.length) == 1:
             return one_range
-        partial = apply(
-            operation, *(operand.reshape(*operand.shape[:-1], parts, way.length) for operand in symbol.operands)
-        )
+        # Through a copy, since a constant that is reshaped becomes a new one, without its cells.
+        split = (copy_of(operand).reshape(*operand.shape[:-1], parts, way.length) for operand in symbol.operands)
+        partial = apply(operation, *split)
         symbol.operation, symbol.operands = operations.SUM if operation is operations.DOT else operation, [partial]
         if parts <= _WRITTEN_OUT_PARTS:
             return parts * one_range
@@ -156,13 +194,8 @@ class Plan:
                 lies_two_ways = (
                     len(lines) > 1 and lines[0].base is lines[1].base and all(ways) and chosen[0] != chosen[1]
                 )
-                if (
-                    found
-                    or not shape
-                    or lies_two_ways
-                    or (is_look_up and min(shape) > 1)
-                    or (parts > 1 and not all(ways))
-                ):
+                is_no_range = found or lies_two_ways or (parts > 1 and not all(ways))
+                if is_no_range or not shape or (is_look_up and min(shape) > 1):
                     continue
                 cost = 0.0 if parts == 1 else 1 if parts <= _WRITTEN_OUT_PARTS else parts * symbol.size
                 for side, (one, way, place) in enumerate(zip(lines, ways, chosen, strict=True)):
