@@ -94,6 +94,14 @@ def test_a_bad_edit_gives_words_that_name_its_cause(engine, tmp_path):
         assert message in sheets.value("Steps", 2, 2)
 
 
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_typed_odd_root_of_a_negative_number_is_undefined_as_in_numpy(tmp_path, engine):
+    result = cellgrad.trace(lambda base, power: base**power, base=[2.0, 2.0], power=[0.5, 0.5])
+    copy = retyped(result, result.to_excel(tmp_path / "a.xlsx"), base=[-8, -2], power=[1 / 3, 3])
+    (sheets,) = recalculated(copy, engine=engine)
+    assert read(sheets, result, "result") == ["undefined", -8]
+
+
 def changes_an_alias(x):
     alias = x
     x += 1

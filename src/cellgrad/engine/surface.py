@@ -68,6 +68,8 @@ def _power(base: Any, power: Any) -> Array:
     base, power = as_numbers(base), as_numbers(power)
     if not isinstance(power, Constant):
         is_never_zero = isinstance(base, Constant) and base.value.all()
+        if not isinstance(base, Constant) or (base.value < 0).any():
+            power = _where((base < 0) & (power != np.floor(power)), 0.5, power)  # An error in every program.
         return apply(operations.RAISE, base if is_never_zero else _where((base == 0) & (power == 0), 1, base), power)
     fixed = power.value
     if not fixed.ndim and fixed in (1, 2, 0.5):
