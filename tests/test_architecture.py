@@ -13,11 +13,12 @@ ALLOWED = {
     "readers": set(),
     "maths": {"engine"},
     "layout": {"engine"},
+    "importers": {"maths", "engine"},
     "xlsx": {"layout", "engine"},
     "verification": {"layout"},
     "views": {"maths", "layout", "engine", "readers"},
     "lessons": {"views", "maths", "layout", "engine"},
-    "commands": {"lessons", "views", "maths", "layout", "engine", "readers", "xlsx", "verification"},
+    "commands": {"lessons", "views", "maths", "layout", "engine", "readers", "xlsx", "verification", "importers"},
     "cli": set(),
 }
 

@@ -25,6 +25,10 @@ def truncated(value: Number, decimals: int) -> Array:
     return _on_either(operations.TRUNCATE, value, decimals)
 
 
+def erf(value: Array) -> Array:
+    return _on_either(operations.ERROR_FUNCTION, value)
+
+
 def decimals_for(magnitude: float, digits: int) -> int:
     """The decimal places that leave a number of this size with this many significant digits."""
     return digits - 1 - (math.floor(math.log10(magnitude)) if 0 < magnitude < math.inf else 0)

@@ -1,0 +1,1 @@
+"""Other libraries' trained models, each as a NumPy function of one case."""
