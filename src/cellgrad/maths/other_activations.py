@@ -49,4 +49,7 @@ def hard_silu(sums: Array) -> Array:
 
 def log_softmax(sums: Array) -> Array:
     lowered = sums - np.max(sums, axis=-1, keepdims=True)
-    return lowered - np.log(np.sum(np.exp(lowered), axis=-1, keepdims=True))
+    # The largest adds exactly 1, beside which a near-certain class would lose the rest. A sheet has no log1p.
+    is_largest = np.arange(sums.shape[-1]) == np.argmax(sums, axis=-1, keepdims=True)
+    rest = np.sum(np.where(is_largest, 0, np.exp(lowered)), axis=-1, keepdims=True)
+    return lowered - np.where(rest < 1e-8, rest, np.log(1 + rest))
