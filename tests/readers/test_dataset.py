@@ -7,7 +7,9 @@ from sklearn import datasets
 
 from cellgrad.errors import InputError
 from cellgrad.readers import dataset as reader
-from cellgrad.readers.dataset import read_dataset, read_points, read_rows
+from cellgrad.readers.cases import read_cases
+from cellgrad.readers.dataset import read_dataset, read_points
+from cellgrad.readers.tables import Reading
 
 ROWS = 30
 SIZES = np.random.default_rng(0).normal(size=ROWS)
@@ -223,9 +225,9 @@ def test_rows_with_no_target_are_dropped(table):
 def test_points_are_filled_with_the_median_and_rows_for_a_model_never(table):
     source = table(x=[1, None, 2, 9], y=[4, 1, 6, 2])
     assert read_points(source, missing="fill").features[0].values.tolist() == [1, 2, 2, 9]
-    assert [column.name for column in read_rows(source, 1, exclude="x")[0]] == ["y"]
+    assert read_cases(source, [("", None, None)], Reading(), False, exclude="x").names == ["y"]
     with pytest.raises(InputError, match="column 'x': a value is missing"):
-        read_rows(source, 2)
+        read_cases(source, [("", None, None)] * 2, Reading(), False)
 
 
 def test_an_option_can_name_a_column_that_holds_a_comma():

@@ -14,7 +14,8 @@ import pytest
 
 from cellgrad.errors import InputError
 from cellgrad.readers import files
-from cellgrad.readers.dataset import Reading, read_dataset, read_points, read_rows
+from cellgrad.readers.cases import read_cases
+from cellgrad.readers.dataset import Reading, read_dataset, read_points
 
 CLEAN = "größe,mass,kind\n1.5,1200,None\n-2.25,30,Ñandú\n0.125,7,None\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
@@ -317,9 +318,10 @@ def test_years_can_be_names(saved):
 
 
 def test_names_that_repeat_under_two_headers_get_their_groups(saved):
-    columns, notes = read_rows(saved("In,,Out,\nlow,high,low,high\n1,2,3,4\n5,6,7,9\n"), 4)
-    assert [column.name for column in columns] == ["In low", "In high", "Out low", "Out high"]
-    assert notes == ("Took the column names from rows 1 and 2.",)
+    source = saved("In,,Out,\nlow,high,low,high\n1,2,3,4\n5,6,7,9\n")
+    _, names, _, notes = read_cases(source, [("", None, None)] * 4, Reading(), False)
+    assert names == ["In low", "In high", "Out low", "Out high"]
+    assert notes == ["Took the column names from rows 1 and 2."]
 
 
 def test_a_merged_cell_belongs_to_every_row(workbook):

@@ -140,6 +140,7 @@ command(
     option("--patience", int, "N", "Stop after this many epochs with no better held-out loss."),
     SEED, *READING,
     option("--missing", str, "fill|drop|refuse", "What to do about a missing input. Default: fill."),
+    option("--predict", str, "FILE", "New rows to predict, with the same column names."),
     option("--max-formulas", int, "N", "A larger run is recorded, not all live. Default: 500000."),
     *writes("FILE", "Write the workbook."),
 )
@@ -156,10 +157,11 @@ command(
     *PENALTIES, DROPOUT, SEED, *writes("DIR", "Write the report and the digit workbook."),
 )
 command(
-    "export", "Turn a trained Keras model into a live prediction sheet.",
-    ["model.keras -o model.xlsx", "model.keras --data rows.csv -o model.xlsx"],
-    click.argument("model", metavar="MODEL.keras"),
-    option("--data", str, "FILE", "Rows to put through it, scaled as the model expects."),
+    "export", "Turn a trained .keras or .onnx model into a live prediction sheet.",
+    ["model.keras -o model.xlsx", "model.onnx --data rows.csv --classes cat,dog -o model.xlsx"],
+    click.argument("model", metavar="MODEL"),
+    option("--data", str, "FILE", "Rows to put through it, as the model expects them."),
+    option("--classes", str, "A,B", "Names for its classes, in the order of its outputs."),
     option("--features", str, "A,B", "The input columns, in the model's order."), EXCLUDE,
     *READING, *writes("FILE", "The workbook.", required=True),
 )

@@ -213,9 +213,10 @@ MEDIAN = _reduction(np.median, "MEDIAN")
 DEVIATION = _reduction(np.std, "STDEVP")
 SLOPE = _call(_slope, "SLOPE", ranges=(0, 1))
 INTERCEPT = _call(lambda y, x: np.mean(y) - _slope(y, x) * np.mean(x), "INTERCEPT", ranges=(0, 1))
-# These two describe an area of a sheet, so whoever lays it out supplies their values.
+# These three describe a place of a sheet, so whoever lays it out supplies their values.
 COUNT_FILLED = _call(None, "COUNTA", ranges=(0,))
 ROWS = _call(None, "ROWS", ranges=(0,))
+ROW = _call(None, "ROW")
 DOT = _call(np.vecdot, "SUMPRODUCT", ranges=(0, 1)).derived(
     lambda g, out, left, right: Product(g[..., None], right), lambda g, out, left, right: Product(g[..., None], left)
 )

@@ -4,7 +4,7 @@ Constants are worked out, moves of moves become one, a sum of products becomes a
 calculated twice (as a forward pass is by each `grad`) becomes one symbol.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import reduce
 from typing import Any
 
@@ -50,10 +50,13 @@ def _inherited(symbol: Symbol, errors: list[NDArray[np.bool_]]) -> NDArray[np.bo
     return reduce(np.logical_or, read)
 
 
-def simplified(results: Iterable[Symbol]) -> dict[Symbol, Symbol]:
-    """For these symbols and all behind them, a twin in a new graph that the caller is free to alter."""
-    twins: dict[Symbol, Symbol] = {}
-    for symbol in in_order(results):
+def simplified(results: Iterable[Symbol], given: Mapping[Symbol, Symbol] | None = None) -> dict[Symbol, Symbol]:
+    """For these symbols and all behind them, a twin in a new graph that the caller is free to alter.
+
+    Some may be `given` their twins.
+    """
+    twins = dict(given or {})
+    for symbol in in_order(results, set(twins)):
         if isinstance(symbol, Applied):
             twin = _applied(symbol, [twins[operand] for operand in symbol.operands])
         elif isinstance(symbol, Rearranged):

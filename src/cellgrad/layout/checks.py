@@ -56,12 +56,15 @@ class Checks:
         self._by_row: set[Symbol] = set()
         self._statuses: dict[tuple[int, ...], Status] = {}
 
-    def by_row(self, inputs: Block, check: Block) -> None:
+    def by_row(self, inputs: Sequence[Block], check: Block) -> None:
         """For a table of separate cases, which may grow. Each row's results follow its own cell of `check`."""
-        self._by_row.add(inputs.symbol)
+        self._by_row.update(_symbols(inputs))
         check.instead, check.sheet.fills_down = "cause", True
         is_broken = f'${check.address(0)}<>"{theme.RIGHT_MARK}"'
-        check.sheet.conditions += [*_bad_cells(inputs), *_masks(check.sheet.blocks, is_broken)]
+        check.sheet.conditions += [
+            *(one for block in inputs for one in _bad_cells(block)),
+            *_masks(check.sheet.blocks, is_broken),
+        ]
 
     def watched(self) -> list[Block]:
         """The blocks of inputs: those for typing in, and fixed ones that formulas read."""

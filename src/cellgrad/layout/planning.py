@@ -29,7 +29,7 @@ from cellgrad.errors import InputError
 from cellgrad.layout.sheet import rectangle
 from cellgrad.layout.tiles import Tiling, tilings
 
-_MOST_CELLS = 3_000_000
+MOST_CELLS = 3_000_000
 # In characters. They are upper bounds for a sheet of 100,000 rows and 700 columns.
 _CELL, _RANGE, _NUMBER, _LONGEST = 10, 22, 22, 160
 _WRITTEN_OUT_PRODUCTS, _WRITTEN_OUT_TERMS, _WRITTEN_OUT_PARTS = 4, 9, 2
@@ -40,8 +40,8 @@ Shape = tuple[int, int]
 
 
 def check_cell_count(arrays: Iterable[Array]) -> None:
-    if (count := sum(array.size for array in arrays)) > _MOST_CELLS:
-        raise InputError(f"That takes {count:,} cells or more, and the limit is {_MOST_CELLS:,}. Use smaller arrays.")
+    if (count := sum(array.size for array in arrays)) > MOST_CELLS:
+        raise InputError(f"That takes {count:,} cells or more, and the limit is {MOST_CELLS:,}. Use smaller arrays.")
 
 
 class _Lines(NamedTuple):
@@ -67,9 +67,13 @@ class _Way(NamedTuple):
 
 
 class Plan:
-    """`tilings` has every symbol that gets cells, in an order to read them in. It alters the symbols' graph."""
+    """`tilings` has every symbol that gets cells, in an order to read them in. It alters the symbols' graph.
 
-    def __init__(self, shown: Sequence[Symbol]) -> None:
+    What is `rowwise` must lie along one row.
+    """
+
+    def __init__(self, shown: Sequence[Symbol], rowwise: Iterable[Symbol] = ()) -> None:
+        self._rowwise = set(rowwise)
         ordered = in_order(shown)
         self._held: dict[Symbol, Tiling | None] = dict.fromkeys(shown)
         self._lengths: dict[Symbol, int] = {}
@@ -112,7 +116,7 @@ class Plan:
     def _ways(self, symbol: Symbol) -> list[Tiling]:
         if chosen := self._held.get(symbol):
             return [chosen]
-        if symbol.moment:
+        if symbol.moment or symbol in self._rowwise:
             return [Tiling(symbol.shape, None, None)]
         return tilings(symbol.shape)[:: -1 if symbol in self._upright and isinstance(symbol, Applied) else 1]
 
@@ -167,7 +171,8 @@ class Plan:
         if parts <= _WRITTEN_OUT_PARTS:
             return parts * one_range
         usual = tilings(symbol.shape)[0]
-        is_few = parts <= _WRITTEN_OUT_TERMS and usual.across is not None
+        is_few = parts <= _WRITTEN_OUT_TERMS and usual.across is not None and symbol not in self._rowwise
+        self._rowwise.update([partial] * (symbol in self._rowwise))
         partial.moment = symbol.moment
         self._held[partial] = (
             Tiling(partial.shape, usual.down, usual.across) if is_few and not symbol.moment else self._ways(partial)[0]
@@ -197,6 +202,8 @@ class Plan:
                 is_no_range = found or lies_two_ways or (parts > 1 and not all(ways))
                 if is_no_range or not shape or (is_look_up and min(shape) > 1):
                     continue
+                if shape[0] > 1 and any(one.base in self._rowwise for one in lines):
+                    continue
                 cost = 0.0 if parts == 1 else 1 if parts <= _WRITTEN_OUT_PARTS else parts * symbol.size
                 for side, (one, way, place) in enumerate(zip(lines, ways, chosen, strict=True)):
                     is_new = way and one.base not in self._held
@@ -216,6 +223,6 @@ class Plan:
             return lines.operand
         copy = copy_of(as_symbol(lines.operand.reshape(-1, *way.shape)))
         usual = Tiling(copy.shape, 0 if way.shape[0] == 1 else 1, 0 if way.shape[1] == 1 else 2)
-        self._held[copy] = usual
+        self._held[copy] = Tiling(copy.shape, None, None) if lines.base in self._rowwise else usual
         self.copies.add(copy)
         return copy.reshape(lines.operand.shape)

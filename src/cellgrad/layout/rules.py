@@ -53,6 +53,10 @@ class Limited(Input):
     limits: Limits
 
 
+class Fillable(Input):
+    """Inputs of which any may be left empty."""
+
+
 def limited(values: ArrayLike, limits: Limits) -> Limited:
     symbol = Limited(values)
     symbol.limits = limits
@@ -79,7 +83,7 @@ def _counted(operation: operations.Operation, sheet: Sheet, area: Area, value: f
 
 def has_holes(symbol: Symbol) -> bool:
     """Inputs that start with empty cells may have them anywhere."""
-    return symbol.value.dtype == object and None in symbol.value.ravel().tolist()
+    return isinstance(symbol, Fillable) or (symbol.dtype == object and None in symbol.value.ravel().tolist())
 
 
 def value_rules(block: Block) -> Iterator[Rule]:

@@ -62,9 +62,9 @@ def draw_header(sheet: Sheet, top: int, left: int, columns: Sequence[Column], ro
     return top + 1 + has_equations + has_names
 
 
-def fit_widths(sheet: Sheet, columns: Sequence[Column]) -> None:
-    """Widen these single columns, from column A on, to a user's own headers and labels."""
-    for place, column in enumerate(columns, 1):
+def fit_widths(sheet: Sheet, columns: Sequence[Column], left: int = 1) -> None:
+    """Widen these single columns, to a user's own headers and labels."""
+    for place, column in enumerate(columns, left):
         labels = (
             {value for value in value_of(column.symbol).tolist() if isinstance(value, str)}
             if value_of(column.symbol).dtype == object

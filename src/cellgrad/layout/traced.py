@@ -8,25 +8,20 @@ import numpy as np
 from cellgrad.engine import operations
 from cellgrad.engine.functions import if_error
 from cellgrad.engine.lineage import in_order, viewed
-from cellgrad.engine.simplified import with_infinities
 from cellgrad.engine.symbols import Applied, Constant, Input, Symbol, apply
-from cellgrad.errors import InputError
 from cellgrad.layout import theme
-from cellgrad.layout.addresses import LAST_COLUMN, LAST_ROW
 from cellgrad.layout.book import Book
 from cellgrad.layout.equations import Equations
 from cellgrad.layout.planning import Plan
 from cellgrad.layout.rules import OUT_OF_RANGE, Rank, Rule
 from cellgrad.layout.sheet import Block
-from cellgrad.layout.tables import INDEX, dress
+from cellgrad.layout.tables import INDEX
 from cellgrad.layout.theme import Style
-from cellgrad.layout.tiles import Tiling
+from cellgrad.layout.tiled import SMALL_BLOCK, make_room, put_tiles
 
-_COLUMNS, _DECIMALS = 20, 4
-_SMALL_INPUT = 400  # Cells. A larger input stands beside the step that first reads it, not at the top.
+_COLUMNS = 20
 _FEW_CELLS, _FEW_STEPS = 300, 12  # After more, the results go first, where they are on the screen.
 _STEPS_BETWEEN_GAPS = 50  # LibreOffice can misread an unbroken column of 100 formulas that feed one another.
-_SPARE_ROWS = 2000  # The checks watch the rows below an input.
 _UNDEFINED = "undefined"
 
 
@@ -59,7 +54,8 @@ class TracedSheet:
         # An edit may take a logarithm below 0, or overflow: NumPy's nan and inf.
         shown = {name: if_error(symbol, _UNDEFINED) for name, symbol in results.items()}
         self._plan = Plan([*shown.values(), *arguments.values()])
-        small = [symbol for symbol in arguments.values() if symbol.size <= _SMALL_INPUT]
+        # A larger input stands beside the step that first reads it, not at the top.
+        small = [symbol for symbol in arguments.values() if symbol.size <= SMALL_BLOCK]
         elsewhere = {*shown.values(), *small}
         steps = [symbol for symbol in self._plan.tilings if symbol not in elsewhere]
         self._arguments = {symbol: name for name, symbol in arguments.items()}
@@ -111,35 +107,13 @@ class TracedSheet:
                 self._draw_scan(scan)
 
     def _draw(self, symbol: Symbol, label: str, style: Style) -> Block:
-        page, tiling = self._page, self._plan.tilings[symbol]
-        (rows, columns), tiled = tiling.cells, bool(tiling.tile_axes)
-        heading = label + ", transposed" * (tiling.is_transposed and symbol not in self._plan.copies)
-        equation = self._equations.of(symbol)
-        width = int(columns.max()) + 1
-        needed = max(page.columns_for(heading, theme.LABEL), page.columns_for(equation, theme.EQUATION))
-        top, left = page.take(max(width, needed), int(rows.max()) + 3 + tiled)
-        page.sheet.write(top, left, heading, theme.LABEL)
-        page.sheet.heighten(top, 24)
-        first = top + 1 + tiled
-        for down, across, index in tiling.tiles() if tiled else ():
-            page.sheet.write(first + down - 1, left + across, index, theme.EQUATION)
-        if equation:
-            page.sheet.write(first + int(rows.max()) + 1, left, equation, theme.EQUATION)
-        return self._put(symbol, label, style, first, left, tiling)
+        equation, is_copy = self._equations.of(symbol), symbol in self._plan.copies
+        return self._put(
+            symbol, label, style, *make_room(self._page, self._plan.tilings[symbol], label, equation, is_copy)
+        )
 
-    def _put(self, symbol: Symbol, label: str, style: Style, top: int, left: int, tiling: Tiling) -> Block:
-        sheet, (rows, columns) = self._page.sheet, (part.reshape(symbol.shape) for part in tiling.cells)
-        if top + rows.max() > LAST_ROW - _SPARE_ROWS or left + columns.max() > LAST_COLUMN:
-            grid = f"{LAST_ROW:,} rows and {LAST_COLUMN:,} columns"
-            raise InputError(f"“{label}” does not fit within Excel's {grid}. Use smaller arrays.")
-        style, values = dress(sheet, symbol, style, _DECIMALS, left), with_infinities(1.0 * symbol.value)
-        if (values != np.round(values, _DECIMALS)).any():  # Inputs of many digits would run into one another.
-            style = style.but(number_format=theme.number_format(symbol.value, _DECIMALS, sheet.width(left)))
-        if len(signs := set(np.sign(values[np.isinf(values)]).tolist())) == 1:
-            infinite = '[<-1E+290]"−∞"' if -1 in signs else '[>1E+290]"∞"'
-            style = style.but(number_format=f"{infinite};[<0]-0.0000;0.0000", shrink=True)
-        is_framed = not tiling.tile_axes and not symbol.moment and symbol.size <= _SMALL_INPUT
-        self.blocks[symbol] = sheet.put(symbol, top + rows, left + columns, style, framed=is_framed, label=label)
+    def _put(self, symbol: Symbol, label: str, style: Style, top: int, left: int) -> Block:
+        self.blocks[symbol] = put_tiles(self._page.sheet, symbol, self._plan.tilings[symbol], top, left, label, style)
         return self.blocks[symbol]
 
     def _draw_scan(self, scan: _Scan) -> None:
@@ -161,7 +135,7 @@ class TracedSheet:
             lefts[column], left = left, left + symbol.size
         for symbol, (step, column) in scan.places.items():
             row = top + int(offsets[step])
-            self._put(symbol, self._labels[symbol], _style(symbol), row, lefts[column], self._plan.tilings[symbol])
+            self._put(symbol, self._labels[symbol], _style(symbol), row, lefts[column])
 
     def _watch_tokens(self, results: Sequence[Symbol]) -> None:
         """A position that is no whole number within its table has been made into -1."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cellgrad.engine.functions import quote
+from cellgrad.engine.functions import if_error, quote
 from cellgrad.engine.symbols import Array, Input, Symbol
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
@@ -38,6 +38,7 @@ def network_diagram(
     input_names: Sequence[str] = (),
     output_names: Sequence[str] = (),
     decimals: int = 2,
+    is_shown: Array | None = None,
 ) -> Chart:
     """A chart this many pixels wide. `values` are each layer's nodes, inputs first; `kernels` label the edges."""
     counts = [min(layer.size, MOST_NODES) for layer in values]
@@ -51,7 +52,8 @@ def network_diagram(
     for number, layer in enumerate(values):
         fill, colour = _INPUT if number == 0 else _OUTPUT if number == len(values) - 1 else _HIDDEN
         look = {"colour": colour, "fill": fill, "marker": size, "label_size": 11 if size > 30 else 8}
-        labels = quote(layer.reshape(-1), decimals)
+        labels: Array = quote(layer.reshape(-1), decimals)
+        labels = labels if is_shown is None else if_error(np.where(is_shown, labels, "–"), "–")
         marks += [_Mark(point, labels[node], look) for node, point in enumerate(nodes[number])]
         title = titles[number] + f", {counts[number]} of {layer.size}" * (layer.size > counts[number])
         marks.append(_Mark((number, 0.58), title, {"label_colour": theme.SLATE}))

@@ -12,11 +12,11 @@ from cellgrad.errors import InputError
 from cellgrad.layout import theme
 from cellgrad.layout.addresses import LAST_COLUMN
 from cellgrad.layout.book import Book
+from cellgrad.layout.planning import MOST_CELLS
 from cellgrad.layout.rules import order_rule
 from cellgrad.layout.tables import Column, counter
 from cellgrad.maths.network import Layer
 
-MOST_CELLS = 3_000_000  # Of weights, and again of examples.
 MOST_PRODUCTS = 1_000_000_000  # Weights × examples: the multiplications of one recalculation.
 
 
@@ -58,27 +58,42 @@ def draw_weight_sheets(
         book.checks.rules += order_rule(sheet, [rows])  # The next layer reads the units by their places.
 
 
+def check_cases(count: int, cells: int, products: int) -> None:
+    """Refuse what no spreadsheet program would open in reasonable time, given what each case takes."""
+    fitting = min(MOST_CELLS // cells, MOST_PRODUCTS // max(products, 1))
+    if not fitting:
+        raise InputError(
+            f"One case takes {cells:,} cells or more and {products:,} multiplications; "
+            f"the limits are {MOST_CELLS:,} and {MOST_PRODUCTS:,}. Use a smaller model."
+        )
+    if count > fitting:
+        raise InputError(
+            f"{count:,} rows through this network would take too long to recalculate. Give --data at most {fitting:,}."
+        )
+
+
 def check_size(sizes: Sequence[int], rows: int) -> None:
-    """Refuse a network or a number of rows that no spreadsheet program would open in reasonable time."""
-    weights, columns = (sum(inputs * units for inputs, units in pairwise(sizes)), 3 + sizes[0] + 3 * sum(sizes[1:]))
+    weights, columns = (
+        sum(inputs * units for inputs, units in pairwise(sizes)),
+        5 + sizes[0] + 3 * sum(sizes[1:]) + 2 * sizes[-1],
+    )
     if weights > MOST_CELLS or columns > LAST_COLUMN:
         raise InputError(
             f"That network needs {weights:,} weight cells and up to {columns:,} columns; "
             f"the limits are {MOST_CELLS:,} and {LAST_COLUMN:,}. Use a smaller one."
         )
-    if rows > (fitting := min(MOST_CELLS // columns, MOST_PRODUCTS // weights)):
-        raise InputError(
-            f"{rows:,} rows through this network would take too long to recalculate. Give --data at most {fitting:,}."
-        )
+    check_cases(rows, columns, weights)
 
 
 def shortened(layers: Sequence[Layer]) -> list[Layer]:
-    """Weights that are float32 at heart, as the shortest decimals that say so: 0.1, and not 0.10000000149."""
-    return [layer._replace(kernel=_shortest(layer.kernel), bias=_shortest(layer.weights[1])) for layer in layers]
+    return [layer._replace(kernel=shortest(layer.kernel), bias=shortest(layer.weights[1])) for layer in layers]
 
 
-def _shortest(weights: Array) -> Array:
+def shortest(weights: Array) -> Array:
+    """If they are float32 at heart, the shortest decimals that say so: 0.1, and not 0.10000000149."""
     single = np.ascontiguousarray(np.clip(weights, -1e38, 1e38), np.float32)
-    if not np.array_equal(single, weights):
+    if not np.array_equal(single.reshape(np.shape(weights)), weights):
         return weights
-    return np.array(orjson.loads(orjson.dumps(single, option=orjson.OPT_SERIALIZE_NUMPY)), float)
+    return np.array(orjson.loads(orjson.dumps(single, option=orjson.OPT_SERIALIZE_NUMPY)), float).reshape(
+        np.shape(weights)
+    )

@@ -6,117 +6,164 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from cellgrad.commands.export.workbook import prediction_workbook
+from cellgrad.commands.export.workbook import PredictionWorkbook, decision_of, questions_of
 from cellgrad.commands.results import WorkbookResult, frame
-from cellgrad.engine.symbols import Array
-from cellgrad.errors import InputError, as_path, choose
+from cellgrad.engine.symbols import Array, Input, value_of
+from cellgrad.errors import InputError, as_path
+from cellgrad.importers.arrays import finite_numbers
+from cellgrad.importers.loading import imported
+from cellgrad.importers.model import Label, Model
 from cellgrad.layout.book import Book
-from cellgrad.maths.activations import ACTIVATIONS
-from cellgrad.maths.network import Layer, predict
-from cellgrad.readers.keras_file import read_keras
+from cellgrad.maths.network import predict
+from cellgrad.views.cases import Cases
 from cellgrad.views.layers import layer_sizes
-from cellgrad.views.weights import check_size, shortened
+from cellgrad.views.weights import check_size, shortened, shortest
 from cellgrad.xlsx.files import PathLike, check_destination
 
 if TYPE_CHECKING:
     import pandas as pd
 
-
-def _numbers(what: str, values: Any, axes: int) -> Array:
-    try:
-        array = np.asarray(values, float)
-    except (TypeError, ValueError, OverflowError, RuntimeError) as error:
-        raise InputError(f"{what} cannot be read as an array of numbers: {error}") from error
-    if array.ndim < axes or not array.size or not (np.abs(array) <= 1e100).all():
-        raise InputError(f"{what} must be finite numbers on {axes} ax{'ei'[axes == 1]}s. Its shape is {array.shape}.")
-    return array
+_COMPARED_ROWS, _PROBES = 200, 3
+_TOLERANCE = 1e-3  # Of the largest output. Most originals calculate in float32; a fault of ours would be far larger.
 
 
-def _from_arrays(model: Sequence[Sequence[Any]]) -> list[Layer]:
-    layers: list[Layer] = []
-    for number, given in enumerate(model, 1):
-        if not isinstance(given, tuple | list) or len(given) != 3:
-            raise InputError(
-                f"Layer {number} of the model must be (kernel, bias, activation), "
-                "with a kernel of shape (inputs, units)."
-            )
-        kernel = _numbers(f"The kernel of layer {number}", given[0], 2)
-        bias = np.zeros(kernel.shape[1]) if given[1] is None else _numbers(f"The bias of layer {number}", given[1], 1)
-        if kernel.ndim > 2 or bias.shape != kernel.shape[1:] or (layers and len(kernel) != layers[-1].kernel.shape[1]):
-            before = f", after a layer of {layers[-1].kernel.shape[1]} units" if layers else ""
-            raise InputError(
-                f"Layer {number} has a kernel of shape {kernel.shape} and a bias of shape {bias.shape}{before}. "
-                "A kernel is (inputs, units); transpose PyTorch's."
-            )
-        name = str(getattr(given[2], "name", given[2]))
-        # These two are scikit-learn's names.
-        layers.append(
-            Layer(
-                kernel,
-                bias,
-                choose("activation", {"identity": "linear", "logistic": "sigmoid"}.get(name, name), ACTIVATIONS),
-            )
+def _outputs(model: Model, rows: Array) -> Array:
+    encoded = value_of(Cases(questions_of(model), rows).encoded)
+    with np.errstate(all="ignore"):
+        if model.layers:
+            return predict(model.layers, encoded)
+        return np.array([np.ravel(model.function(case.copy(), model.weights)) for case in encoded], float)
+
+
+def _made_up(model: Model, count: int) -> Array:
+    """A row of zeros and first labels, then seeded 0s and 1s, which even a model of tokens takes."""
+    picks = np.random.default_rng(0).integers(2, size=(count, len(model.fields))) * (np.arange(count) > 0)[:, None]
+    rows = picks.astype(object if any(field.labels or field.fill is not None for field in model.fields) else float)
+    for column, (_, labels, _) in zip(rows.T, model.fields, strict=True):
+        column[:] = [labels[-int(pick)] for pick in column] if labels else column.astype(float)
+    return rows
+
+
+def _compare(model: Model, rows: Array) -> float | None:
+    """The largest difference from the original, where that can run."""
+    if not model.original:
+        return None
+    ours = _outputs(model, rows)
+    theirs = np.asarray(model.original(rows), float).reshape(len(rows), -1)
+    if theirs.shape != ours.shape:
+        raise InputError(
+            f"The model gives {theirs.shape[1]} outputs, and its formulas {ours.shape[1]}, so it is not exported."
         )
-    if not layers:
-        raise InputError("The model has no layers. Give a .keras file, or a list of (kernel, bias, activation).")
-    return layers
+    is_finite = np.isfinite(ours).all(axis=1)  # Among made-up rows, some may be outside the model's domain.
+    gap = float(np.abs(ours - theirs)[is_finite].max(initial=0))
+    if not gap <= _TOLERANCE * np.abs(ours[is_finite]).max(initial=1e-3):
+        raise InputError(
+            f"The formulas would differ from the model's own outputs by {gap:.3g}, so it is not exported. "
+            "Either its float32 arithmetic loses that much on these rows, or it has a step that cellgrad misreads."
+        )
+    return gap
 
 
 class Export(WorkbookResult):
-    """A model and the rows that it predicts."""
+    """A model and the rows that it predicts. `difference` is None unless the original could be run beside it."""
 
     def __init__(
-        self, layers: list[Layer], rows: Array, names: Sequence[str], source: str, parameters: int, notes: Sequence[str]
+        self, model: Model, rows: Array | None, names: Sequence[str], source: str, notes: Sequence[str]
     ) -> None:
-        self._layers, self._rows, self._names, self._source = layers, rows, names, source
-        self.parameters, self._notes = parameters, notes
-        with np.errstate(all="ignore"):
-            self.outputs = predict(layers, rows)
+        self._rows = _made_up(model, 1) if rows is None else rows
+        self._names, self._source, self._notes, self.parameters = names, source, notes, model.parameters
+        self.outputs = _outputs(model, self._rows)
         if not np.isfinite(self.outputs).all():
-            raise InputError("The model overflows on these rows. Scale them as its training data were scaled.")
+            mend = (
+                "Give it a row of its own with --data."
+                if rows is None
+                else "Scale them as its training data were scaled."
+            )
+            raise InputError(f"The model overflows on {'a row of zeros' if rows is None else 'these rows'}. {mend}")
+        if model.classes and len(model.classes) != max(self.outputs.shape[1], 2):
+            raise InputError(
+                f"--classes has {len(model.classes)} names, and the model has {max(self.outputs.shape[1], 2)} classes."
+            )
+        self.difference = _compare(model, _made_up(model, _PROBES) if rows is None else rows[:_COMPARED_ROWS])
+        self._model = model
+
+    def _decided(self) -> dict[str, list[Any]]:
+        classes = self._model.classes
+        decision = decision_of(self._model, Input(self.outputs), Input(np.arange(len(classes))) if classes else None)
+        if not decision:
+            return {}
+        answers = [classes[place] if classes else place for place in value_of(decision.answers).astype(int).tolist()]
+        sure = decision.probabilities
+        return {"answer": answers} | ({} if sure is None else {"probability": value_of(sure).tolist()})
+
+    @property
+    def answers(self) -> list[Label] | None:
+        """Each row's class, if the model has classes."""
+        return self._decided().get("answer")
 
     @property
     def table(self) -> "pd.DataFrame":
-        """The outputs, a row per example."""
-        return frame(self.outputs).add_prefix("output_")
+        """The outputs, a row per example. Where the classes have names, the answer and its probability follow."""
+        return frame(self.outputs).add_prefix("output_").assign(**self._decided() if self._model.classes else {})
 
     def summary(self) -> dict[str, Any]:
-        layers = [{"units": layer.kernel.shape[1], "activation": layer.activation.name} for layer in self._layers]
+        model = self._model
         return {
             "parameters": self.parameters,
-            "inputs": self._rows.shape[1],
-            "layers": layers,
+            "inputs": len(model.fields),
+            "outputs": self.outputs.shape[1],
+            "layers": [{"units": layer.kernel.shape[1], "activation": layer.activation.name} for layer in model.layers],
+            "classes": list(model.classes),
             "rows": len(self._rows),
             "features": self._names,
+            "difference": self.difference,
             "notes": self._notes,
             "files": list(map(str, self.files)),
         }
 
     def __str__(self) -> str:
-        shape, activations = (
-            "-".join(map(str, layer_sizes(self._layers))),
-            ", ".join(layer.activation.name for layer in self._layers),
-        )
-        lines = [
-            f"Network: {shape} ({activations}), {self.parameters:,} parameters, "
-            f"{len(self._rows):,} example row{'s' * (len(self._rows) > 1)}"
-        ]
-        if self._names:
-            lines.append(
-                "Inputs, in order: "
-                + ", ".join(self._names if len(self._names) <= 20 else [*self._names[:3], "…", self._names[-1]])
-            )
+        layers, names = self._model.layers, self._names
+        shape = f"Model: {_counted(len(self._model.fields), 'input')}, {_counted(self.outputs.shape[1], 'output')}"
+        if layers:
+            activations = ", ".join(layer.activation.name for layer in layers)
+            shape = f"Network: {'-'.join(map(str, layer_sizes(layers)))} ({activations})"
+        lines = [f"{shape}, {self.parameters:,} parameters, {_counted(len(self._rows), 'example row')}"]
+        if names:
+            lines.append("Inputs, in order: " + ", ".join(names if len(names) <= 20 else [*names[:3], "…", names[-1]]))
+        if self.difference is not None:
+            lines.append(f"Its own outputs agree, to within {self.difference:.1g}.")
         return "\n".join([*lines, *self._notes, *(f"Wrote {path}" for path in self.files)])
 
     def _book(self) -> Book:
-        check_size(layer_sizes(self._layers), len(self._rows))
-        return prediction_workbook(self._layers, self._rows, self._names, self._source)
+        return PredictionWorkbook(self._model, self._rows, self.outputs.shape[1], self._source).book
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def _with_classes(model: Model, classes: str | Iterable[Hashable]) -> Model:
+    given = [name.strip() for name in classes.split(",")] if isinstance(classes, str) else list(classes)
+    names = [name if isinstance(name, str) or type(name) in (int, float) else str(name) for name in given]
+    if "" in names or len(set(names)) < max(len(names), 2):
+        raise InputError(
+            "--classes needs two names or more, all different and none empty, in the order of the outputs."
+        )
+    return model._replace(classes=[name if isinstance(name, str | float) else int(str(name)) for name in names])
+
+
+def _rows_of(data: Array, count: int) -> Array:
+    rows = data.reshape(1 if data.size == count else len(data), -1)
+    if rows.shape[1] != count:
+        raise InputError(f"The model takes {count:,} inputs, and each row of the data has {rows.shape[1]:,}.")
+    return rows
 
 
 def export(
-    model: PathLike | Iterable[Any],
+    model: Any,
     data: Any = None,
     *,
+    classes: str | Iterable[Hashable] | None = None,
     features: str | Iterable[Hashable] | None = None,
     exclude: str | Iterable[Hashable] | None = None,
     sheet: str | int | None = None,
@@ -126,39 +173,61 @@ def export(
     output: PathLike | None = None,
     force: bool = False,
 ) -> Export:
-    """Make a prediction sheet from a `.keras` file, or from a list of `(kernel, bias, activation)`.
+    """Make a prediction sheet from a trained model.
 
-    A kernel has shape (inputs, units). `data` is a table file, a DataFrame or an array, with a row per
-    example; without it, the sheet has one row of zeros to type over.
+    `model` is a `.keras` or `.onnx` file; a Keras, PyTorch or scikit-learn model; a result of `train`; or a list of
+    `(kernel, bias, activation)`, each kernel of shape (inputs, units). `data` is a table file, a DataFrame or an
+    array, with a row per example; without it, the sheet has one row to type over.
     """
     if output is not None:
         check_destination(output, force, data, model)
-    if isinstance(model, str | os.PathLike):
-        read = read_keras(as_path(model))
-        layers = shortened(_from_arrays([(layer.kernel, layer.bias, layer.activation) for layer in read.layers]))
-        source, parameters = as_path(model).name, read.parameters
-    else:
-        model = list(model)
-        layers = _from_arrays(model)
-        source, parameters = (
-            "Your model",
-            sum(np.size(part) for given in model for part in given[:2] if part is not None),
-        )
-    count, names = len(layers[0].kernel), []
+    is_file, is_table = (
+        isinstance(model, str | os.PathLike),
+        isinstance(data, str | os.PathLike) or hasattr(data, "columns"),
+    )
+    array = None if data is None or is_table else _as_array(data)
+    found = imported(model, array if array is not None and array.dtype != object else None)
+    found = found._replace(
+        weights={name: shortest(weights) for name, weights in found.weights.items()}
+        if not found.layers
+        else found.weights
+    )
+    found = found._replace(layers=shortened(found.layers)) if is_file or found.original else found
+    found = found if classes is None else _with_classes(found, classes)
+    if output is not None and found.layers:
+        check_size(layer_sizes(found.layers), 1)
+    rows, names = None, [field.name for field in found.fields] if found.knows_names else []
     notes: Sequence[str] = ()
-    if data is None:
-        rows = np.zeros((1, count))
-    elif isinstance(data, str | os.PathLike) or hasattr(data, "columns"):
-        from cellgrad.readers.dataset import Reading, read_rows  # It brings in pandas.
+    if array is not None and not any(field.labels or field.fill is not None for field in found.fields):
+        rows = _rows_of(finite_numbers("The data", array, 1), len(found.fields))
+    elif data is not None:
+        from cellgrad.readers.cases import read_cases  # It brings in pandas.
+        from cellgrad.readers.tables import Reading
 
-        reading = Reading(sheet, decimal, encoding, header=not no_header)
-        columns, notes = read_rows(data, count, reading, features=features, exclude=exclude)
-        rows, names = (np.column_stack([column.values for column in columns]), [column.name for column in columns])
-    else:
-        rows = _numbers("The data", data, 2)
-        if (rows := rows.reshape(len(rows), -1)).shape[1] != count:
-            raise InputError(f"The model takes {count:,} inputs, and each row of the data has {rows.shape[1]:,}.")
-    result = Export(layers, rows, names, source, parameters, notes).made_from(data, model)
+        table = (
+            data
+            if array is None
+            else frame(_rows_of(array, len(found.fields)), columns=[one.name for one in found.fields]).infer_objects()
+        )
+        reading, by_name = (
+            Reading(sheet, decimal, encoding, header=not no_header),
+            (found.knows_names and not no_header) or not is_table,
+        )
+        rows, names, _, notes = read_cases(table, found.fields, reading, by_name, features, exclude)
+        found = found._replace(
+            fields=[field._replace(name=name) for field, name in zip(found.fields, names, strict=True)]
+        )
+    result = Export(found, rows, names, as_path(model).name if is_file else "Your model", notes).made_from(data, model)
     if output is not None:
         result.to_excel(output, force=force)
     return result
+
+
+def _as_array(data: Any) -> Array:
+    try:
+        array = np.asarray(data.detach() if hasattr(data, "detach") else data)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"The data cannot be read as an array of numbers: {error}") from error
+    if not array.ndim or not array.size:
+        raise InputError(f"The data must have a row per example. Their shape is {array.shape}.")
+    return array if array.dtype.kind in "biuf" else np.array(data, object)

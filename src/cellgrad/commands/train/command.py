@@ -1,6 +1,9 @@
 """`train`: a dense network that learns a user's table, in formulas."""
 
-from collections.abc import Hashable, Iterable, Sequence
+import os
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, overload
 
@@ -25,12 +28,14 @@ from cellgrad.commands.train.data_sheets import answers
 from cellgrad.commands.train.defaults import default_batch_size, default_epochs, default_l2, default_rate
 from cellgrad.commands.train.encoding import Labels
 from cellgrad.commands.train.giveaways import giveaways
+from cellgrad.commands.train.predicting import Answers, answers_to, as_model
 from cellgrad.commands.train.recorded_workbook import recorded_workbook
 from cellgrad.commands.train.run import TrainingPlan, TrainingRun
-from cellgrad.commands.train.size import MAX_FORMULAS, epochs_that_fit
+from cellgrad.commands.train.size import MAX_FORMULAS, cases_that_fit, epochs_that_fit
 from cellgrad.commands.train.workbook import training_workbook
 from cellgrad.engine.symbols import Array, value_of
 from cellgrad.errors import InputError
+from cellgrad.importers.model import Model
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import sample
 from cellgrad.maths.activations import ACTIVATIONS
@@ -42,14 +47,22 @@ from cellgrad.xlsx.files import Destination, PathLike, check_destination
 if TYPE_CHECKING:
     import pandas as pd
 
-    from cellgrad.readers.dataset import Source
+    from cellgrad.readers.cases import Rows
+    from cellgrad.readers.dataset import Dataset, Reading, Source
 
-_PRINTED_EPOCHS = 10
+_PRINTED_EPOCHS, _PRINTED_ANSWERS = 10, 20
 
 
 def _run(plan: TrainingPlan, record: bool, steps: int | None = None) -> TrainingRun:
     with progress_bar("Training", plan.epochs * (plan.steps_per_epoch + 1)) as progress:
         return TrainingRun(plan, record, steps, progress)
+
+
+def _read_new(source: "Source", dataset: "Dataset", reading: "Reading") -> "Rows":
+    from cellgrad.readers.cases import read_cases
+
+    wanted = [(column.name, column.labels, "any hole is filled") for column in dataset.features]
+    return read_cases(source, wanted, reading, by_name=True)
 
 
 def _plain(score: Array | None) -> float | None:
@@ -59,7 +72,7 @@ def _plain(score: Array | None) -> float | None:
 class Training(WorkbookResult):
     """A trained network. If the run `diverged`, its scores are None and it has no tables."""
 
-    def __init__(self, plan: TrainingPlan, record: bool, max_formulas: int) -> None:
+    def __init__(self, plan: TrainingPlan, record: bool, max_formulas: int, new: "Rows | None") -> None:
         self._plan, self._max_formulas = plan, max_formulas
         self._trained = trained = _run(plan, record)
         self.task = "classification" if trained.is_classification else "regression"
@@ -93,6 +106,7 @@ class Training(WorkbookResult):
                 self.scores["validation_loss"] = float(self._history["validation_loss"][-1])
                 self.scores[f"validation_{measure}"] = _plain(trained.score(trained.held_out))
         self.final_loss = self.scores["final_loss"]
+        self._new = new
         self.epochs = len(self._history.get("loss", ()))
 
     def _result(self) -> TrainingRun:
@@ -128,7 +142,66 @@ class Training(WorkbookResult):
             }
         )
 
+    def predict(
+        self,
+        rows: "Source",
+        *,
+        sheet: str | int | None = None,
+        decimal: Literal[".", ","] | None = None,
+        encoding: str | None = None,
+    ) -> "pd.Series[Any]":
+        """The answer for each row of a table file or a DataFrame, whose columns are matched by name."""
+        from cellgrad.readers.tables import Reading
+
+        new = _read_new(rows, self._plan.dataset, Reading(sheet, decimal, encoding))
+        found = frame(
+            {self._plan.dataset.target.name: answers_to(self._result().model(), new.values).predicted},
+            index=new.numbers,
+        ).iloc[:, 0]
+        return found if isinstance(rows, str | os.PathLike) else found.set_axis(rows.index[new.numbers - 1])
+
+    def as_model(self) -> Model:
+        """For `export`."""
+        return as_model(self._result().model())
+
+    @cached_property
+    def _answers(self) -> tuple[Answers, Answers]:
+        """To the rows that have no target, and to the new ones."""
+        none = self._plan.dataset.unanswered[:0]
+        rows = (
+            (none, none) if self.diverged else (self._plan.dataset.unanswered, self._new.values if self._new else none)
+        )
+        return answers_to(self._trained.model(), rows[0]), answers_to(self._trained.model(), rows[1])
+
+    def _cases(self) -> Array:
+        """Those that Predict opens on."""
+        rows = [self._new.values.astype(object)] if self._new else []
+        return np.concatenate([*rows, self._plan.dataset.unanswered])[: cases_that_fit(self._plan)]
+
+    def _printed_answers(self) -> Iterator[str]:
+        dataset, shown = self._plan.dataset, 0
+        titles = (f"Rows with no {dataset.target.name!r}", "New rows")
+        for title, numbers, given in zip(
+            titles, (dataset.unanswered_rows, self._new.numbers if self._new else ()), self._answers, strict=True
+        ):
+            if count := len(given.predicted):
+                shown += count
+                rows = [
+                    [
+                        str(row),
+                        "unknown label" if answer is None else answer if isinstance(answer, str) else f"{answer:.6g}",
+                        "" if sure is None else f"{sure:.3f}",
+                    ]
+                    for row, answer, sure in islice(zip(numbers, *given, strict=True), _PRINTED_ANSWERS)
+                ]
+                header = ["row", "predicted", "probability" * any(given.probabilities)]
+                yield f"\n{title}:\n{aligned([header, *rows])}"
+                yield from [f"… and {count - len(rows):,} more, which --json lists."] * (count > len(rows))
+        if self.files and shown > (fitting := cases_that_fit(self._plan)):
+            yield f"Predict holds the first {fitting:,} of those rows."
+
     def summary(self) -> dict[str, Any]:
+        unanswered, new = self._answers
         plan, dataset = self._plan, self._plan.dataset
         data = {
             "target": dataset.target.name,
@@ -157,6 +230,12 @@ class Training(WorkbookResult):
             "learning_rate": plan.settings["learning_rate"],
             "batch_size": plan.batch_size,
             "l2": plan.settings["l2"],
+            "predictions": new.predicted if self._new else None,
+            "probabilities": new.probabilities if self._new else None,
+            "unanswered": [
+                {"row": row, "predicted": answer}
+                for row, answer in zip(dataset.unanswered_rows.tolist(), unanswered.predicted, strict=False)
+            ],
             "live": self._fits(self._max_formulas),
             "files": list(map(str, self.files)),
         }
@@ -227,6 +306,7 @@ class Training(WorkbookResult):
             lines.append(
                 aligned([[name, f"{value:.4f}"] for name, value in self.scores.items() if value is not None], left=1)
             )
+        lines += self._printed_answers()
         if not self._fits(self._max_formulas):
             recorded = "so the workbook records it, and has Predict and the first step live."
             ending = "and there is no result to record, so it has no workbook." if self.diverged else recorded
@@ -245,14 +325,14 @@ class Training(WorkbookResult):
         limit = self._max_formulas if max_formulas is None else whole("max-formulas", max_formulas)
         if not self._fits(limit):
             planning.check_record(self._plan, limit)
-            return recorded_workbook(self._result(), self.epochs, self._opening(), self._notes())
+            return recorded_workbook(self._result(), self.epochs, self._opening(), self._notes(), self._cases())
         trained = self._trained
         if step := trained.first_absurd_step():
             # That step is left out where it can be, since programs stop agreeing there.
             trained = _run(self._plan, True, max(step - 1, 1))
         elif not trained.record:
             trained = _run(self._plan, True)
-        return training_workbook(trained, self._opening(), self._notes(), self._ending())
+        return training_workbook(trained, self._opening(), self._notes(), self._cases(), self._ending())
 
 
 def train(
@@ -282,6 +362,7 @@ def train(
     decimal: Literal[".", ","] | None = None,
     encoding: str | None = None,
     no_header: bool = False,
+    predict: "Source | None" = None,
     max_formulas: int = MAX_FORMULAS,
     output: PathLike | None = None,
     force: bool = False,
@@ -289,7 +370,8 @@ def train(
     """Train a dense network to predict the `target` column of a table file or a DataFrame.
 
     Whatever is None is chosen from the data, and alike with and without `output`. The workbook has every step in
-    formulas if they number at most `max_formulas`; otherwise it records the run.
+    formulas if they number at most `max_formulas`; otherwise it records the run. `predict` is a table of new
+    rows to score.
     """
     rule, sizes = choose_optimizer(optimizer, momentum), hidden_sizes(hidden)
     activations = hidden_activations(activation, len(sizes))
@@ -306,7 +388,7 @@ def train(
     )
     seed, max_formulas = checked_seed(seed), whole("max-formulas", max_formulas, 1, 10**12)
     if output is not None:
-        check_destination(output, force, data)
+        check_destination(output, force, data, predict)
 
     from cellgrad.readers.dataset import Reading, read_dataset  # Bad options are refused without importing pandas.
 
@@ -315,6 +397,7 @@ def train(
     dataset = read_dataset(
         data, target, reading, features=features, exclude=exclude, labels=labels, missing=missing, task=task
     )
+    new = None if predict is None else _read_new(predict, dataset, reading._replace(sheet=None))
     classes = dataset.target.labels
     chosen_loss = chosen_loss or planning.choose_loss("categorical_crossentropy" if classes else "mean_squared_error")
     planning.check_target(dataset, chosen_loss)
@@ -340,7 +423,7 @@ def train(
     is_live = output is not None and plan.epochs <= epochs_that_fit(plan, max_formulas)
     if output is not None and not is_live:
         planning.check_record(plan, max_formulas)
-    result = Training(plan, is_live, max_formulas).made_from(data)
-    if output is not None and (result.passed or result.summary()["live"]):
+    result = Training(plan, is_live, max_formulas, new).made_from(data, predict)
+    if output is not None and (result.passed or result._fits(max_formulas)):
         result.to_excel(output, force=force)
     return result

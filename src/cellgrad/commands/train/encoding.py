@@ -10,6 +10,7 @@ from cellgrad.engine.functions import decimals_for, if_error, largest_position, 
 from cellgrad.engine.symbols import Array, Input, apply, value_of
 from cellgrad.layout.rules import Limits, limited
 from cellgrad.maths.losses import Loss
+from cellgrad.views.cases import Question, marks, spelled
 
 if TYPE_CHECKING:
     from cellgrad.readers.dataset import Variable
@@ -54,6 +55,7 @@ class Numbers:
 
     def __init__(self, column: "Variable", split: Split, centred: bool, limits: Limits) -> None:
         self.name, self.names, self.limits, rows = column.name, [column.name], limits, split.training_rows
+        self._rows = rows
         self.fill: Array | None = None
         if (holes := np.isnan(column.values)).any():
             self.raw: Array = Input(np.where(holes, np.array(None), column.values))
@@ -88,6 +90,14 @@ class Numbers:
     def encode(self, values: Array) -> Array:
         return (self._centre(values) / self.spread)[..., None]
 
+    @property
+    def usual(self) -> float:
+        """The training rows' median."""
+        return float(np.median(value_of(self.given)[: self._rows]) if self.fill is None else value_of(self.fill))
+
+    def question(self) -> Question:
+        return Question(self.name, None, self.fill, lambda values: self._centre(values) / self.spread)
+
     def decode(self, scaled: Array) -> Array:
         return scaled * self.spread if self.mean is None else scaled * self.spread + self.mean
 
@@ -121,10 +131,10 @@ class Labels:
     """A column of 0s and 1s for each label. A hole is filled with the training rows' commonest."""
 
     def __init__(self, column: "Variable", split: Split) -> None:
-        self.name, self.classes = column.name, column.labels or ()
+        self.name, self.classes, self._rows = column.name, column.labels or (), split.training_rows
         self._is_text = isinstance(self.classes[0], str)
         self.labels = Input(np.array(self.classes, object if self._is_text else float))
-        self.spelled = [label if isinstance(label, str) else f"{label:.15g}" for label in self.classes]
+        self.spelled = spelled(self.labels)
         self.names = [f"{column.name}: {label}" for label in self.spelled]
         self.fill: Array | None = None
         self.counts: Array | None = None
@@ -145,10 +155,15 @@ class Labels:
         return Input(np.asarray(values, self.labels.value.dtype))
 
     def encode(self, values: Array) -> Array:
-        column: Array = values[..., None]
-        # = would ignore letter case, and in some programs read * and ? as wildcards.
-        same = apply(operations.SAME_TEXT, column, self.labels) if self._is_text else column == self.labels
-        return np.where(same, 1.0, 0.0)
+        return marks(values, self.labels)
+
+    @property
+    def usual(self) -> str | float:
+        """The training rows' commonest."""
+        return self.classes[int(np.argmax(value_of(self.encoded)[: self._rows].sum(axis=0)))]
+
+    def question(self) -> Question:
+        return Question(self.name, self.labels, self.fill)
 
     def recorded(self) -> Self:
         twin = copy.copy(self)

@@ -6,8 +6,8 @@ import numpy as np
 
 from cellgrad.commands.options import dropout_labels
 from cellgrad.commands.train.data_sheets import answers, watch_labels
-from cellgrad.commands.train.prediction_sheet import draw_prediction
-from cellgrad.commands.train.run import Model, TrainingRun
+from cellgrad.commands.train.predicting import draw_prediction
+from cellgrad.commands.train.run import Predictor, TrainingRun
 from cellgrad.commands.train.scaling_sheet import draw_scaling
 from cellgrad.commands.train.step_sheets import draw_first_step
 from cellgrad.commands.train.summary_sheet import (
@@ -18,7 +18,7 @@ from cellgrad.commands.train.summary_sheet import (
     open_summary,
     scored_rows,
 )
-from cellgrad.engine.symbols import Input, as_symbol, value_of
+from cellgrad.engine.symbols import Array, Input, as_symbol, value_of
 from cellgrad.engine.trees import mapped
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
@@ -31,7 +31,7 @@ from cellgrad.views.weights import draw_weight_sheets, live_layers
 _RECORDED = theme.FIXED.but(italic=False, bold=True, colour=theme.INK)
 
 
-def recorded_workbook(trained: TrainingRun, epochs: int, sentence: str, notes: Sequence[str]) -> Book:
+def recorded_workbook(trained: TrainingRun, epochs: int, sentence: str, notes: Sequence[str], cases: Array) -> Book:
     """Of a run that ended after this many `epochs`. The `notes` say what was done to the data."""
     live = trained.model()
     stored = live_layers(trained.plan.network.layers(value_of(trained.weights)))
@@ -42,7 +42,7 @@ def recorded_workbook(trained: TrainingRun, epochs: int, sentence: str, notes: S
         layers=[layer._replace(bias=as_symbol(layer.bias)[:]) for layer in stored],
     )
     book, page = open_summary(model, sentence)
-    passes = draw_prediction(book, model)
+    shown = draw_prediction(book, model, cases)
     draw_scaling(book, [*model.features, model.target])
     draw_weight_sheets(book, stored, model.names, "Layer", "The trained weights, as recorded", theme.FIXED)
     _draw_one_step(book, trained, model)
@@ -60,7 +60,7 @@ def recorded_workbook(trained: TrainingRun, epochs: int, sentence: str, notes: S
     _draw_result(book, page, trained)
     page.notes(notes)
     draw_learning(page, trained, history, *mapped(value_of, answers(trained)))
-    draw_network(book, page, model, passes)
+    draw_network(book, page, model, shown)
     page.try_this("type a row into Predict; or change the learning rate on First step, and watch the new weights.")
     return book
 
@@ -81,7 +81,7 @@ def _draw_result(book: Book, page: Page, trained: TrainingRun) -> None:
     page.sheet.write(top + 1, left, said, theme.BODY, HALF + 3)
 
 
-def _draw_one_step(book: Book, trained: TrainingRun, model: Model) -> None:
+def _draw_one_step(book: Book, trained: TrainingRun, model: Predictor) -> None:
     plan, rows, encoders = trained.plan, trained.first_batch, [*model.features, model.target]
     typed = [encoder.cells(value_of(encoder.given)[rows]) for encoder in encoders]
     *inputs, targets = (encoder.encode(cells) for encoder, cells in zip(encoders, typed, strict=True))

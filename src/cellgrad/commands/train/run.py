@@ -42,7 +42,7 @@ class TrainingPlan(NamedTuple):
         return -(-len(self.training) // self.batch_size)
 
 
-class Model(NamedTuple):
+class Predictor(NamedTuple):
     """A trained network, with the way from a row of the user's table to its inputs and from its outputs back."""
 
     features: Sequence[Encoder]
@@ -130,8 +130,8 @@ class TrainingRun:
         outputs = self.target.spelled if isinstance(self.target, Labels) else self.target.names
         return unit_names(self.plan.network.sizes, inputs, outputs)
 
-    def model(self) -> Model:
-        return Model(self.features, self.target, self.layers, self.names)
+    def model(self) -> Predictor:
+        return Predictor(self.features, self.target, self.layers, self.names)
 
     def score(self, rows: slice) -> Array | None:
         """The accuracy on these rows; or for numbers R², the share of the variance explained.

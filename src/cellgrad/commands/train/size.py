@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from cellgrad.readers.dataset import Variable
 
 MAX_FORMULAS = 500_000  # LibreOffice opens this many in a few seconds.
+_CASE_FORMULAS = 250_000  # For the rows to predict, on top of those.
 _HEADER_ROWS = 7
 _PAGE_FORMULAS = 900  # Captions, checks, the diagram and the like: at most this many.
 
@@ -82,6 +83,18 @@ def workbook_size(plan: TrainingPlan) -> Size:
         2 + max(training_row, update, sizes[0] + sizes[-1] + workings + 2),
         pages + plan.batch_size * training_row,
         1 + len(columns) + training_row,
+    )
+
+
+def cases_that_fit(plan: TrainingPlan) -> int:
+    """On Predict."""
+    sizes = plan.network.sizes
+    return max(
+        1,
+        min(
+            _CASE_FORMULAS // (8 + 2 * sizes[0] + 4 * sum(sizes[1:])),
+            100 * _CASE_FORMULAS // plan.network.parameter_count,
+        ),
     )
 
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from cellgrad.commands.train.data_sheets import answers
 from cellgrad.commands.train.ending import Ending
-from cellgrad.commands.train.run import Model, TrainingPlan, TrainingRun
+from cellgrad.commands.train.predicting import Shown
+from cellgrad.commands.train.run import Predictor, TrainingPlan, TrainingRun
 from cellgrad.engine import operations
 from cellgrad.engine.functions import count_of, quote, text, unless
 from cellgrad.engine.symbols import Array, Input, apply
@@ -14,24 +15,23 @@ from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series, sample
 from cellgrad.layout.page import Page
-from cellgrad.maths.network import Passed
 from cellgrad.views.confusion import confusion_columns, draw_confusion
 from cellgrad.views.diagram import network_diagram
 from cellgrad.views.history import history_charts, network_facts
-from cellgrad.views.layers import layer_name, layer_title, nodes, page_columns, weight_items
+from cellgrad.views.layers import layer_name, layer_title, page_columns, weight_items
 
 HALF = 11  # Of the page, in columns.
 MOST_CLASSES_SHOWN = 50  # In a confusion matrix.
 
 
-def open_summary(model: Model, sentence: str) -> tuple[Book, Page]:
+def open_summary(model: Predictor, sentence: str) -> tuple[Book, Page]:
     book = Book(f"Learning {model.target.name}")
     columns = max(page_columns(model.layers), min(len(model.target.names), MOST_CLASSES_SHOWN) + 6)
     return book, book.page("Summary", book.workbook.title, sentence, columns, printing="one page wide")
 
 
 def draw_summary(
-    book: Book, page: Page, trained: TrainingRun, passes: Sequence[Passed], ending: Ending, notes: Sequence[str]
+    book: Book, page: Page, trained: TrainingRun, shown: Shown, ending: Ending, notes: Sequence[str]
 ) -> None:
     page.step("Settings")
     page.settings({**trained.typed_settings(), "blown up past a loss of": trained.loss_limit})
@@ -41,7 +41,7 @@ def draw_summary(
     _draw_result(book, page, trained, ending)
     page.notes(notes)
     draw_learning(page, trained, trained.loop.history(), *answers(trained), ending)
-    draw_network(book, page, trained.model(), passes)
+    draw_network(book, page, trained.model(), shown)
     page.try_this("change the learning rate, or set λ for L2 to 0.01, and watch the curves.")
 
 
@@ -54,13 +54,15 @@ def scored_rows(trained: TrainingRun) -> dict[str, slice]:
     return {"training": trained.training, **({"held-out": trained.held_out} if len(trained.plan.held_out) else {})}
 
 
-def draw_network(book: Book, page: Page, model: Model, passes: Sequence[Passed]) -> None:
+def draw_network(book: Book, page: Page, model: Predictor, shown: Shown) -> None:
     names = model.names
     columns = max(12, 3 * len(names) + 3)
-    page.step("The network, on the row typed into Predict", columns)
+    page.step("The network, on the first row of Predict", columns)
     titles = ["scaled inputs", *(layer_name(number, len(names) - 1) for number in range(1, len(names)))]
     pixels = page.sheet.pixels(2, columns)
-    page.chart(network_diagram(book, pixels, nodes(passes), titles, (), names[0], names[-1]), rows=14)
+    page.chart(
+        network_diagram(book, pixels, shown.nodes, titles, (), names[0], names[-1], is_shown=shown.is_sound), rows=14
+    )
     page.skip_to(page.bottom)
     for number, layer in enumerate(model.layers, 1):
         page.stack(
