@@ -3,16 +3,18 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
 from cellgrad.engine.symbols import Array
 from cellgrad.errors import InputError
-from cellgrad.importers.model import MOST_WEIGHTS, Field
+from cellgrad.importers.model import MOST_WEIGHTS, Field, Label, numbered
 from cellgrad.importers.onnx_graph import OnnxCall, OnnxGraph, Port, Rehearsal, leading_to
 from cellgrad.importers.onnx_operators import ONNX_MOVERS
 
 _ENCODED = "\0encoded"  # A name that no value in a file has.
+_LABEL_LISTS = ("cats_strings", "cats_int64s", "keys_strings", "keys_int64s")
 
 
 def _one_case(port: Port, example: Array | None) -> list[int | str]:
@@ -39,7 +41,9 @@ def _shapes(ports: Sequence[Port], example: Array | None) -> list[list[int]]:
             if sum(map(math.prod, filled(length))) == width:
                 return filled(length)
     wanted = " and ".join(f"({', '.join(str(one or '?') for one in shape)})" for shape in stated)
-    raise InputError(f"it leaves the shape of its input open, as {wanted}. Give data with a row of that shape for each example.")
+    raise InputError(
+        f"it leaves the shape of its input open, as {wanted}. Give data with a row of that shape for each example."
+    )
 
 
 def blank_inputs(ports: Sequence[Port], example: Array | None) -> dict[str, Array]:
@@ -54,68 +58,94 @@ def blank_inputs(ports: Sequence[Port], example: Array | None) -> dict[str, Arra
 
 
 class OnnxFields:
-    """The fields, and the graph's calls with its own one-hot encoding left to them."""
+    """The fields, and the graph's calls, with its own encoding of labels and filling of gaps left to the fields."""
 
     def __init__(self, graph: OnnxGraph, blanks: Mapping[str, Array], rehearsal: Rehearsal) -> None:
-        self._blanks, self._places = blanks, {}
-        self.knows_names = graph.producer == "skl2onnx" and len(blanks) > 1 and all(one.size == 1 for one in blanks.values())
+        self._blanks = blanks
+        self.knows_names = graph.producer == "skl2onnx" and 1 < len(blanks) == sum(map(np.size, blanks.values()))
         self._all: list[Field] = []
+        self._places: dict[str, Array] = {}  # Of each input's elements, among all the fields.
         for name, blank in blanks.items():
             self._places[name] = len(self._all) + np.arange(blank.size).reshape(blank.shape)
-            prefix = "x" if len(blanks) == 1 else f"{name} "
-            is_alone = blank.size == 1 and len(blanks) > 1
-            self._all += [Field(name if is_alone else f"{prefix}{number + 1}") for number in range(blank.size)]
-        origins = self._follow(rehearsal)
-        encoders = [call for call in rehearsal.calls if call.operator == "OneHotEncoder"]
-        rewired = [call._replace(operands=[_ENCODED]) if call in encoders else call for call in rehearsal.calls]
+            is_named = blank.size == 1 and len(blanks) > 1
+            self._all += [Field(name)] if is_named else numbered(blank.size, "x" if len(blanks) == 1 else f"{name} ")
+        self._gap_marks: dict[int, str] = {}  # The text that stands for an empty cell in the graph.
+        self._encoded_places: dict[str, Array] = {}  # For the result of each encoder, the fields that it reads.
+        self._follow(rehearsal)
+        rewired = [
+            call._replace(operands=[_ENCODED]) if call.results[0] in self._encoded_places else call
+            for call in rehearsal.calls
+        ]
         calls = leading_to(graph.outputs, rewired)
         self._read = {*graph.outputs, *(operand for call in calls for operand in call.operands)}
         if any(rehearsal.values[name].dtype.kind in "OU" for name in self._read - {"", _ENCODED}):
-            raise InputError("it works on text, which is supported only as the input of a OneHotEncoder.")
+            raise InputError("it works on text, which is supported only as an input that is encoded straight away.")
         # A column that a pipeline drops needs no cell.
         self._kept = [
             place
             for name, blank in blanks.items()
-            for place in self._places[name].ravel().tolist()
+            for place in self._places[name].flat
             if self._all[place].labels or name in self._read or not (self.knows_names or blank.dtype == object)
         ]
         self.fields = [self._all[place] for place in self._kept]
         widths = np.zeros(len(self._all), int)
         widths[self._kept] = [len(field.labels or [0]) for field in self.fields]
         self._starts = np.cumsum(widths) - widths
-        self.calls = [self._encoder(call, origins) if call.operator == "OneHotEncoder" else call for call in calls]
+        self.calls = [self._encoder(call) if _ENCODED in call.operands else call for call in calls]
 
-    def _follow(self, rehearsal: Rehearsal) -> dict[str, Array]:
-        """For each value that only moves fields about, which they are. Encoders and imputers on the way mark them."""
-        origins: dict[str, Array] = dict(self._places)
+    def _follow(self, rehearsal: Rehearsal) -> None:
+        """Through the calls that only move fields about, to the imputers and encoders that read them."""
+        origins = dict(self._places)
+        gap_tests: dict[str, str] = {}  # For each value that says where some text is missing, the mark it looks for.
         for call in rehearsal.calls:
-            moved = call.operands if call.operator == "Concat" else call.operands[:1]
-            is_raw = origins.keys() >= set(moved) and not any(one in rehearsal.varying for one in call.operands[len(moved) :])
-            if not is_raw or not moved:
-                if call.operator == "OneHotEncoder":
+            operator, operands, settings, result = call.operator, call.operands, call.settings, call.results[0]
+            moved = operands if operator == "Concat" else operands[:1]
+            varying = [operand for operand in operands if operand in rehearsal.varying]
+            if operator == "Cast" and operands[0] in gap_tests:
+                gap_tests[result] = gap_tests[operands[0]]
+            elif (
+                operator == "Where"
+                and operands[0] in gap_tests
+                and varying[1:] == [operands[2]]
+                and operands[2] in origins
+            ):
+                origins[result] = places = origins[operands[2]]
+                self._mark(places, None, rehearsal.values[operands[1]])
+                self._gap_marks |= dict.fromkeys(places.flat, gap_tests[operands[0]])
+            elif not varying or varying != list(moved) or not origins.keys() >= set(moved):
+                if operator == "OneHotEncoder":
                     raise InputError("a OneHotEncoder is supported only on the model's own inputs.")
-            elif call.operator in ONNX_MOVERS:
+            elif operator in ONNX_MOVERS:
                 origins |= call.run({**rehearsal.values, **origins})
-            elif call.operator == "IsNaN":
+            elif operator == "IsNaN":
                 raise InputError("IsNaN on an input is not supported. Fill the gaps with an imputer alone.")
-            elif call.operator in ("Cast", "OneHotEncoder") or math.isnan(call.settings.get("replaced_value_float", 0)):
-                origins[call.results[0]] = places = origins[moved[0]]
-                self._mark(call, places)
-        return origins
+            elif operator == "Cast" or math.isnan(settings.get("replaced_value_float", 0)):
+                origins[result] = origins[operands[0]]
+                self._mark(origins[result], None, settings.get("imputed_value_floats"))
+            elif (settings.get("values_int64s"), settings.get("default_int64")) == (
+                [1],
+                0,
+            ) and "keys_strings" in settings:
+                (gap_tests[result],) = settings["keys_strings"]
+            elif labels := next((settings[key] for key in _LABEL_LISTS if key in settings), None):
+                self._encoded_places[result] = places = origins[operands[0]]
+                self._mark(places, tuple(one if isinstance(one, str) else float(one) for one in labels), None)
 
-    def _mark(self, call: OnnxCall, places: Array) -> None:
-        labels = tuple(call.settings.get("cats_strings") or map(float, call.settings.get("cats_int64s", ()))) or None
-        fills = np.broadcast_to(np.array(call.settings.get("imputed_value_floats"), object), places.shape)
-        for place, fill in zip(places.flat, fills.flat, strict=True):
+    def _mark(self, places: Array, labels: tuple[Label, ...] | None, fills: Any) -> None:
+        for place, fill in zip(places.flat, np.broadcast_to(np.array(fills, object), places.shape).flat, strict=True):
             field = self._all[place]
             if any(None not in pair and pair[0] != pair[1] for pair in ((labels, field.labels), (fill, field.fill))):
-                raise InputError(f"{call.operator} treats {field.name} in two ways, and a sheet has one cell for it.")
+                raise InputError(f"it encodes or fills {field.name} in two ways, and a sheet has one cell for it.")
             self._all[place] = Field(field.name, labels or field.labels, field.fill if fill is None else fill)
 
-    def _encoder(self, call: OnnxCall, origins: Mapping[str, Array]) -> OnnxCall:
-        places = origins[call.results[0]]
-        count = len(self._all[places.flat[0]].labels or ())
-        return call._replace(function=itemgetter(self._starts[places][..., None] + np.arange(count)))
+    def _encoder(self, call: OnnxCall) -> OnnxCall:
+        places = self._encoded_places[call.results[0]]
+        labels = self._all[places.flat[0]].labels or ()
+        one_hot = self._starts[places][..., None] + np.arange(len(labels))
+        if call.operator == "OneHotEncoder":
+            return call._replace(function=itemgetter(one_hot))
+        entries = call.function(np.array(labels)).astype(float)
+        return call._replace(function=lambda encoded: encoded[one_hot] @ entries)
 
     def decoded(self, encoded: Array) -> Iterator[tuple[str, Array]]:
         """What the calls read, from the encoded fields."""
@@ -135,7 +165,8 @@ class OnnxFields:
     def fed(self, row: Array) -> dict[str, Array]:
         """The graph's own inputs, from a cell for each field."""
         cells = np.concatenate([blank.ravel().astype(object) for blank in self._blanks.values()])
-        cells[self._kept] = [np.nan if cell is None else cell for cell in row]
+        for place, cell in zip(self._kept, row, strict=True):
+            cells[place] = self._gap_marks.get(place, np.nan) if cell is None else cell
         return {name: np.asarray(cells[self._places[name]], blank.dtype) for name, blank in self._blanks.items()}
 
     def first_known(self) -> Array:

@@ -11,7 +11,7 @@ from cellgrad.errors import InputError
 from cellgrad.importers.model import Label, Model, Weights, needed
 from cellgrad.importers.onnx_fields import OnnxFields, blank_inputs
 from cellgrad.importers.onnx_graph import OnnxCall, OnnxGraph, Rehearsal, leading_to, rehearse
-from cellgrad.importers.onnx_names import labelled_calls, weight_names
+from cellgrad.importers.onnx_names import labelled_calls, onnx_weight_names
 
 _CLASS_LISTS = ("classlabels_strings", "classlabels_int64s", "classlabels_ints")
 _RESHAPING = ("Identity", "Flatten", "Reshape", "Squeeze", "Unsqueeze", "Transpose")
@@ -35,7 +35,7 @@ def onnx_model(path: Path, example: Array | None, with_original: bool = True) ->
     rehearsal = rehearse(graph, {name: _widened(blank) for name, blank in blanks.items()})
     inputs = OnnxFields(graph, blanks, rehearsal)
     calls = labelled_calls(inputs.calls, rehearsal)
-    names = weight_names(calls, rehearsal)
+    names = onnx_weight_names(calls, rehearsal)
     calls, constants = _folded(calls, rehearsal, names, graph.outputs)
     if not any(rehearsal.values[output].size for output in graph.outputs):
         raise InputError("its outputs are empty.")
@@ -54,8 +54,11 @@ def onnx_model(path: Path, example: Array | None, with_original: bool = True) ->
 
     def original(rows: Array) -> Array:
         assert runner
-        with np.errstate(all="ignore"):
-            return np.array([np.concatenate(list(map(np.ravel, runner(inputs.fed(row))))) for row in rows], float)
+        try:
+            with np.errstate(all="ignore"):
+                return np.array([np.concatenate(list(map(np.ravel, runner(inputs.fed(row))))) for row in rows], float)
+        except Exception as error:  # The runtimes' own exceptions share no other base.
+            raise InputError(f"The model itself cannot run on these rows: {error}") from error
 
     weights = {name: rehearsal.values[own] for own, name in names.items()}
     return Model(

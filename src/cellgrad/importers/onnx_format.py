@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import onnx
 import onnx.inliner
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from onnx import AttributeProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, numpy_helper
 
 from cellgrad.engine.symbols import Array
@@ -149,12 +149,28 @@ def onnx_runner(proto: ModelProto, outputs: Sequence[str], sample: Mapping[str, 
     declared = {value.name: value for value in proto.graph.output}
     del proto.graph.output[:]
     proto.graph.output.extend(declared.get(name, ValueInfoProto(name=name)) for name in outputs)
-    for start in [_onnxruntime] * bool(find_spec("onnxruntime")) + [_reference]:
+    starts = [_onnxruntime] if find_spec("onnxruntime") else []
+    for start in starts if any(map(_is_misread_by_reference, proto.graph.node)) else [*starts, _reference]:
         # Each has exceptions of its own for the operators and versions that it lacks.
         with suppress(Exception), np.errstate(all="ignore"):
             (runner := start(proto))(sample)
             return runner
     return None
+
+
+def _is_misread_by_reference(node: NodeProto) -> bool:
+    """Where ReferenceEvaluator differs from the standard and from onnxruntime, and so would fail a right sheet."""
+    settings = {attribute.name: _setting(attribute) for attribute in node.attribute}
+    match node.op_type:
+        case "MaxPool":
+            return any(settings.get("pads", ())) or settings.get("auto_pad", "").startswith("SAME")
+        case "AveragePool":
+            return bool(settings.get("ceil_mode") and settings.get("count_include_pad"))
+        case "LSTM" | "GRU":
+            return "activations" in settings
+        case "LabelEncoder":
+            return "values_strings" in settings  # The Where that reads them cuts longer text to their length.
+    return False
 
 
 def _onnxruntime(proto: ModelProto) -> Runner:
@@ -170,8 +186,8 @@ def _reference(proto: ModelProto) -> Runner:
     from onnx.reference import ReferenceEvaluator
 
     # Before opset 14, it misreads Softmax's axis and runs batch normalisation as in training.
-    is_misread = any(node.op_type in ("Softmax", "LogSoftmax", "BatchNormalization") for node in proto.graph.node)
-    if is_misread and _opsets(proto)[""] < 14:
+    operators = {node.op_type for node in proto.graph.node}
+    if operators & {"Softmax", "LogSoftmax", "BatchNormalization"} and _opsets(proto)[""] < 14:
         proto = onnx.version_converter.convert_version(proto, 15)
     evaluator = ReferenceEvaluator(proto)
     return lambda inputs: list(evaluator.run(None, dict(inputs)))

@@ -59,7 +59,7 @@ class OnnxCall(NamedTuple):
         results = {
             result: part if hasattr(part, "__array_function__") else np.asarray(part)
             for result, part in zip(self.results, parts, strict=False)
-            if result
+            if result and part is not None
         }
         if self.label:
             first = next(iter(results))

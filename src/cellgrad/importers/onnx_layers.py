@@ -59,6 +59,8 @@ def _pool(
     auto_pad: str = "", ceil_mode: int = 0, count_include_pad: int = 0,
 ) -> Array:  # fmt: skip
     stated = _window(values, kernel_shape, strides, dilations, pads, auto_pad)
+    if ceil_mode and auto_pad == "VALID":  # The standard and its runtimes disagree on what that means.
+        raise InputError("ceil_mode with auto_pad = VALID is not supported.")
     window = _rounded_up(stated, values.shape[2:]) if ceil_mode and not auto_pad else stated
     if not is_average:
         return layers.max_pool(values, window)
@@ -136,8 +138,8 @@ def _recurrent(
         return np.swapaxes(array, 0, 1) if layout else array
 
     rows = turned(rows)
-    if peepholes is not None or set(sequence_lens) - {len(rows)}:
-        raise InputError("peepholes, and sequence_lens that cut a sequence short, are not supported.")
+    if set(sequence_lens) - {len(rows)}:
+        raise InputError("sequence_lens that cut a sequence short are not supported.")
     zeros = np.zeros((len(kernel), rows.shape[1], recurrent_kernel.shape[-1]))
     state, memory = (zeros if first is None else turned(first) for first in (first_state, first_memory))
     every, last, memories = [], [], []
@@ -145,7 +147,8 @@ def _recurrent(
         own, other = (None, None) if bias is None else np.split(bias[way], 2)
         weights = Recurrence(kernel[way].T, recurrent_kernel[way].T, own, other, *_squashes(kind, activations, way))
         if kind == "LSTM":
-            states, kept = layers.lstm(weights, rows[::step], (state[way], memory[way]), "iofc")
+            peeks = () if peepholes is None else peepholes[way].reshape(3, -1)[[0, 2, 1]]
+            states, kept = layers.lstm(weights, rows[::step], (state[way], memory[way]), "iofc", list(peeks))
             memories.append(kept)
         elif kind == "GRU":
             states = layers.gru(weights, rows[::step], state[way], bool(linear_before_reset))
@@ -175,12 +178,11 @@ def _linear_regressor(
 def _linear_classifier(
     values: Array, coefficients: Array, intercepts: Array | None,
     *, classlabels_ints: Sequence[int] = (), classlabels_strings: Sequence[str] = (), post_transform: str = "NONE",
-) -> tuple[Array, Array]:  # fmt: skip
+) -> tuple[None, Array]:  # fmt: skip
     scores = _linear_model(values, coefficients, intercepts, post_transform)
     if scores.shape[1] != len(classlabels_ints or classlabels_strings):
         raise InputError("fewer rows of coefficients than classes are not supported.")
-    winner = np.argmax(scores, axis=1)
-    return layers.embed(np.array(classlabels_ints or classlabels_strings), winner), scores
+    return None, scores  # A sheet finds the label itself.
 
 
 ONNX_LAYERS: dict[str, Callable[..., Any]] = {

@@ -27,7 +27,11 @@ def labelled_calls(calls: Sequence[OnnxCall], rehearsal: Rehearsal) -> list[Onnx
     """With a label on each layer. A MatMul by weights and the Add of its bias are one dense layer."""
     kinds = [_kind(call, rehearsal) for call in calls]
     readers = Counter(operand for call in calls for operand in call.operands)
-    products = {call.results[0]: place for place, call in enumerate(calls) if kinds[place] == "dense" and call.operator == "MatMul"}
+    products = {
+        call.results[0]: place
+        for place, call in enumerate(calls)
+        if kinds[place] == "dense" and call.operator == "MatMul"
+    }
     for place, call in enumerate(calls):
         varying = [operand for operand in call.operands if operand in rehearsal.varying]
         if call.operator == "Add" and len(varying) == 1 and varying[0] in products and readers[varying[0]] == 1:
@@ -57,15 +61,14 @@ def _is_weight(array: Array, reader: OnnxCall) -> bool:
     return array.ndim == 1 or not np.isin(array, (0, 1)).all()  # Those are masks, and the states that layers start in.
 
 
-def weight_names(calls: Sequence[OnnxCall], rehearsal: Rehearsal) -> dict[str, str]:
-    """From the graph's name for each weight to the sheet's: PyTorch's own, or else its layer's and its role there."""
+def onnx_weight_names(calls: Sequence[OnnxCall], rehearsal: Rehearsal) -> dict[str, str]:
+    """From the graph's name for each weight to the sheet's: its layer and its role there."""
     readers = {operand: call for call in reversed(calls) for operand in call.operands}
     names: dict[str, str] = {}
     taken = {call.label for call in calls}
     for operand in dict.fromkeys(operand for call in calls for operand in call.operands):
         if operand in rehearsal.stored and _is_weight(rehearsal.values[operand], readers[operand]):
-            is_own = re.fullmatch(r"[A-Za-z]\w*(\.\w+)*\.[a-z]\w*", operand)
-            stem = name = operand if is_own else _by_role(operand, readers, rehearsal)
+            stem = name = _by_role(operand, readers, rehearsal)
             number = 1
             while name in taken:
                 name = f"{stem} {(number := number + 1)}"
@@ -74,16 +77,15 @@ def weight_names(calls: Sequence[OnnxCall], rehearsal: Rehearsal) -> dict[str, s
     return names
 
 
-def _by_role(operand: str, readers: dict[str, OnnxCall], rehearsal: Rehearsal) -> str:
-    call = readers[operand]
-    while call.operator in ONNX_MOVERS and not call.label and (moved := max(call.results)) in readers:
-        if moved in rehearsal.varying:
-            break
+def _by_role(weight: str, readers: dict[str, OnnxCall], rehearsal: Rehearsal) -> str:
+    operand, call = weight, readers[weight]
+    while call.operator in ONNX_MOVERS and (moved := max(call.results)) in readers and moved not in rehearsal.varying:
         operand, call = moved, readers[moved]
     place = call.operands.index(operand)
-    role = "bias" if call.operator == "Add" and call.label else "weights"
-    if call.label and place < len(call.roles):
-        role = call.roles[place].replace("_", " ")
-    if call.operator == "MatMul" and not call.label:
+    role = call.roles[place].replace("_", " ") if place < len(call.roles) else "bias"
+    if call.operator == "MatMul" and not call.label and call.results[0] in rehearsal.varying:
         call = readers.get(call.results[0], call)
-    return f"{call.label} {role}".strip()
+    if call.label:
+        return f"{call.label} {role}"
+    is_pytorch_name = re.fullmatch(r"[A-Za-z]\w*(\.\w+)*\.[a-z]\w*", weight)
+    return weight if is_pytorch_name else {"Mul": "scale", "Add": "shift"}.get(call.operator, "weights")

@@ -130,19 +130,30 @@ def _pad(
 
 
 def _gather(table: Array, indices: Array, *, axis: int = 0) -> Array:
-    if indices.dtype.kind == "i":  # Fixed ones may count from the end.
-        indices = np.where(indices < 0, indices + table.shape[axis], indices)
-    return embed(table, indices, axis)
+    """Fixed indices may count from the end. Among typed tokens, a negative one is more likely a slip."""
+    return embed(table, _from_the_start(indices, table.shape[axis]) if indices.dtype.kind == "i" else indices, axis)
+
+
+def _from_the_start(indices: Array, length: int) -> Array:
+    counted = np.where(indices < 0, indices + length, indices)
+    return counted if isinstance(counted, Symbol) else counted.astype(int)
 
 
 def _gather_elements(values: Array, indices: Array, *, axis: int = 0) -> Array:
-    index = list(np.indices(indices.shape, sparse=True))
-    index[axis] = indices if isinstance(indices, Symbol) else indices.astype(int)
+    index: list[Array] = list(np.indices(indices.shape, sparse=True))
+    index[axis] = _from_the_start(indices, values.shape[axis])
     return values[tuple(index)]
 
 
-def _gather_nd(values: Array, indices: Array) -> Array:
-    return values[tuple(np.moveaxis(indices if isinstance(indices, Symbol) else indices.astype(int), -1, 0))]
+def _gather_nd(values: Array, indices: Array, *, batch_dims: int = 0) -> Array:
+    """An axis at a time, since a formula looks one index up."""
+    if batch_dims:
+        return np.stack([_gather_nd(*pair, batch_dims=batch_dims - 1) for pair in zip(values, indices, strict=True)])
+    rows = indices.reshape(-1, indices.shape[-1])
+    found = np.broadcast_to(values, (len(rows), *values.shape))
+    for column in rows.T:
+        found = found[np.arange(len(rows)), _from_the_start(column, found.shape[1])]
+    return found.reshape(indices.shape[:-1] + found.shape[1:])
 
 
 def _one_hot(indices: Array, *, depth: Any, values: Sequence[float], axis: int = -1) -> Array:
@@ -179,6 +190,19 @@ def _one_hot_encoder(
     values: Array, *, cats_int64s: Sequence[int] = (), cats_strings: Sequence[str] = (), zeros: int = 1
 ) -> Array:
     return np.where(values[..., None] == np.array(cats_int64s or cats_strings, object), 1.0, 0.0)
+
+
+def _label_encoder(
+    values: Array,
+    *, keys_strings: Sequence[str] = (), keys_int64s: Sequence[int] = (), keys_floats: Sequence[float] = (),
+    values_strings: Sequence[str] = (), values_int64s: Sequence[int] = (), values_floats: Sequence[float] = (),
+    default_string: str = "_Unused", default_int64: int = -1, default_float: float = 0,
+) -> Array:  # fmt: skip
+    found = np.asarray(default_string if values_strings else default_int64 if values_int64s else default_float)
+    keys, entries = keys_strings or keys_int64s or keys_floats, values_strings or values_int64s or values_floats
+    for key, entry in zip(keys, entries, strict=True):
+        found = np.where(values == key, np.asarray(entry), found)
+    return found
 
 
 def _extract_features(values: Array, indices: Array) -> Array:
@@ -298,6 +322,7 @@ ONNX_OPERATORS: Operators = {
     "Imputer": _imputer,
     "Normalizer": lambda values, *, norm="MAX": _normalise(values, p={"L1": 1, "L2": 2, "MAX": np.inf}[norm]),
     "OneHotEncoder": _one_hot_encoder,
+    "LabelEncoder": _label_encoder,
     "ZipMap": lambda scores, *, classlabels_int64s=(), classlabels_strings=(): scores,
 }
 

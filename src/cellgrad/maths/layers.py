@@ -137,15 +137,22 @@ def gru(weights: Recurrence, rows: Array, start: Array, reset_after: bool) -> Ar
     return scan(step, start, rows)[1]
 
 
-def lstm(weights: Recurrence, rows: Array, start: tuple[Array, Array], order: str = "ifco") -> tuple[Array, Array]:
-    """The state after each row, and the last memory. `order` is that of input, forget, candidate and output."""
+def lstm(
+    weights: Recurrence, rows: Array, start: tuple[Array, Array], order: str = "ifco", peepholes: Sequence[Array] = ()
+) -> tuple[Array, Array]:
+    """The state after each row, and the last memory. `order` is that of input, forget, candidate and output.
+
+    `peepholes` are the weights, if any, by which the input, forget and output gates read the memory.
+    """
 
     def step(before: tuple[Array, Array], row: Array) -> tuple[tuple[Array, Array], Array]:
         state, memory = before
         parts = np.split(weights.from_input(row) + weights.from_state(state), 4, axis=-1)
         let_in, keep, candidate, let_out = (parts[order.index(letter)] for letter in "ifco")
+        if peepholes:
+            let_in, keep = let_in + peepholes[0] * memory, keep + peepholes[1] * memory
         memory = weights.gate(keep) * memory + weights.gate(let_in) * weights.squash(candidate)
-        state = weights.gate(let_out) * weights.squash(memory)
+        state = weights.gate(let_out + peepholes[2] * memory if peepholes else let_out) * weights.squash(memory)
         return (state, memory), state
 
     (_, memory), states = scan(step, start, rows)
