@@ -1,10 +1,10 @@
 """Whole-process timings of cellgrad beside the alternatives, as Markdown tables.
 
-Usage: python benchmarks/speed.py [start] [write] [scale] [verify] [others] [mnist] [--runs N]
+Usage: python benchmarks/speed.py [start] [write] [scale] [verify] [export] [others] [mnist] [--runs N]
 
-Contenders take turns, and each figure is a median. `write` needs XlsxWriter and LibreOffice, and `verify`
-LibreOffice. `mnist` needs --mnist DIR, and --peers PYTHON with Keras, TensorFlow, JAX, PyTorch and
-scikit-learn. Peak memory is read with wait4, so this runs on Linux.
+Contenders take turns, and each figure is a median. `write` needs XlsxWriter and LibreOffice, `verify` LibreOffice,
+and `export` LibreOffice and onnx. `mnist` needs --mnist DIR, and --peers PYTHON with Keras, TensorFlow, JAX, PyTorch
+and scikit-learn. Peak memory is read with wait4, so this runs on Linux.
 """
 
 import argparse
@@ -104,18 +104,32 @@ def scale():
     race("Epochs of `train`", {str(epochs): train(epochs) for epochs in (7, 70)})
 
 
-def verify():
-    Path("profile/user").mkdir(parents=True)
+def recalculating(kind):
+    Path("profile/user").mkdir(parents=True, exist_ok=True)
     Path("profile/user/registrymodifications.xcu").write_text(RECALCULATE)
     office = ["soffice", f"-env:UserInstallation={Path('profile').resolve().as_uri()}", "--headless"]
-    office += ["--convert-to", "xlsx", "--outdir", "converted"]
+    return [*office, "--convert-to", kind, "--outdir", "converted"]
+
+
+def verify():
+    office = recalculating("xlsx")
     for command in ([CELLGRAD, "build"], descent(50_000), train(7), [*office, "workbooks/NN.xlsx"]):
         timed(command)
     for path in ("workbooks/NN.xlsx", "line50000.xlsx", "train7.xlsx"):
         title = f"Recalculating {formulas(path):,} formulas ({Path(path).name})"
         race(title, {"`cellgrad verify`": [CELLGRAD, "verify", path], "LibreOffice": [*office, path]})
     digit = HERE.parent / "examples/blog-relu-128 digit.xlsx"
-    race("The digit workbook", {"LibreOffice: open, recalculate, save a sheet as CSV": [*office[:4], "csv", digit]})
+    race("The digit workbook", {"LibreOffice: open, recalculate, save a sheet as CSV": [*recalculating("csv"), digit]})
+
+
+def export():
+    timed([PYTHON, HERE / "models.py", "."])
+    commands = {name: [CELLGRAD, "export", f"{name}.onnx", "-o", f"{name}.xlsx"] for name in ("lenet", "million")}
+    race("`cellgrad export`", commands)
+    timed([*recalculating("csv"), "lenet.xlsx"])
+    race("LibreOffice: open and recalculate", {name: [*recalculating("csv"), f"{name}.xlsx"] for name in commands})
+    for name in commands:
+        print(f"\n{name}: {formulas(f'{name}.xlsx'):,} formulas, {Path(f'{name}.xlsx').stat().st_size / 1e6:.2f} MB")
 
 
 def others():
@@ -137,7 +151,7 @@ def mnist():
 
 
 if __name__ == "__main__":
-    PARTS = {part.__name__: part for part in (start, write, scale, verify, others, mnist)}
+    PARTS = {part.__name__: part for part in (start, write, scale, verify, export, others, mnist)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--runs", type=int, default=5)

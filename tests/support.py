@@ -62,6 +62,14 @@ def named(path, name):
     return cells_of(openpyxl.load_workbook(path, read_only=True), name)
 
 
+def asked(path, name, case=0):
+    """The cell of Predict in which a case has this input."""
+    sheet, row, column = next(
+        cell for cell, value in all_cells(path).items() if (cell[:2], value) == (("Predict", 3), name)
+    )
+    return sheet, row + 3 + case, column
+
+
 def stored(path, name):
     book = openpyxl.load_workbook(path, data_only=True, read_only=True)
     return [book[sheet].cell(row, column).value for sheet, row, column in cells_of(book, name)]

@@ -6,6 +6,8 @@ from support import ENGINES, ROOT, all_cells, assert_proved, close, named, resul
 
 import cellgrad
 from cellgrad.commands.mnist.recipes import RECIPES
+from cellgrad.commands.mnist.staircase import reaches, scaled, stepped
+from cellgrad.engine.symbols import Input
 from cellgrad.maths.network import Network, predict
 from cellgrad.readers.published import mnist_figures
 
@@ -35,6 +37,18 @@ def test_every_recipe_learns_any_idx_set_and_shows_no_published_figure_for_it(ba
     predicted = predict(result.layers, pixels.reshape(100, -1) / 255)
     assert predicted.dtype == float and result.layers[0].kernel.dtype == np.float32
     assert result.test_accuracy == np.mean(predicted.argmax(axis=1) == labels)
+
+
+@pytest.mark.parametrize("side", [0, 1])
+@pytest.mark.parametrize("is_sorted", [True, False])
+def test_a_staircase_multiplies_as_numpy_does(side, is_sorted):
+    random = np.random.default_rng(0)
+    pixels = random.integers(256, size=(300, 40)) * (np.arange(40) < random.integers(0, 35, (300, 1)))
+    pixels = pixels[stepped(np.arange(300), reaches(pixels), 300)] if is_sorted else pixels
+    factors = (pixels / 255, random.random((40, 7))) if side else (random.random((7, 300)), pixels / 255)
+    out = np.full((len(factors[0]), factors[1].shape[1]), np.nan)
+    scaled(Input(pixels)).product(*factors, out=out)
+    assert out == close(factors[0] @ factors[1])
 
 
 def test_options_override_a_recipe_and_a_seed_repeats_it(bars):

@@ -8,7 +8,7 @@ from sklearn import datasets
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import ENGINES, FLOWERS, all_cells, assert_proved, close, result_after, stored
+from support import ENGINES, FLOWERS, all_cells, asked, assert_proved, close, result_after, stored
 
 import cellgrad
 from cellgrad.commands.train.size import workbook_size
@@ -139,11 +139,7 @@ def test_early_stopping_is_live(tmp_path, engine):
 def test_the_prediction_sheet_takes_the_datas_own_units_and_labels(tmp_path, target):
     result = flowers(target, epochs=20, output=tmp_path / "a.xlsx")
     row = pd.read_csv(FLOWERS).iloc[7]
-    places = {
-        name: (sheet, down, across + 4)
-        for (sheet, down, across), name in reversed(all_cells(result.files[0]).items())
-        if sheet == "Predict" and name in result.features
-    }
+    places = {name: asked(result.files[0], name) for name in result.features}
     typed = {places[name]: row[name] for name in result.features}
     assert result_after(result.files[0], typed, "prediction") == close([result.predictions["predicted"][7]])
     slips = [("soil", "peat", "unknown label"), *(("leaf length cm", slip, "not a number") for slip in (None, "long"))]

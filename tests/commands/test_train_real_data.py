@@ -5,7 +5,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from sklearn.neural_network import MLPClassifier
-from support import ENGINES, FLOWERS, all_cells, assert_proved, close, result_after, stored
+from support import ENGINES, FLOWERS, all_cells, asked, assert_proved, close, result_after, stored
 
 import cellgrad
 from cellgrad import InputError
@@ -92,7 +92,7 @@ def test_a_column_that_gives_the_target_away_is_named(tmp_path):
 @pytest.mark.parametrize("max_formulas", [500_000, 9000])
 def test_predict_says_when_a_value_is_far_outside_the_training_range(tmp_path, max_formulas):
     path = cellgrad.train(FLOWERS, "species", epochs=9, max_formulas=max_formulas).to_excel(tmp_path / "a.xlsx")
-    height, tallest = place_of(path, "Predict", "height cm", across=4), pd.read_csv(FLOWERS)["height cm"].max()
+    height, tallest = asked(path, "height cm"), pd.read_csv(FLOWERS)["height cm"].max()
     assert "far outside" not in words_on(path, "Predict")
     book = openpyxl.load_workbook(path)
     book.defined_names["note"] = openpyxl.workbook.defined_name.DefinedName("note", attr_text=f"Predict!$I${height[1]}")
@@ -126,7 +126,7 @@ def test_a_recorded_run_predicts_and_takes_its_real_first_step(tmp_path):
     table, options = pd.read_csv(FLOWERS), {"hidden": 3, "batch_size": 48, "optimizer": "rmsprop"}
     result = cellgrad.train(table, "height cm", **options, epochs=30, max_formulas=9000, output=tmp_path / "a.xlsx")
     path = result.files[0]
-    typed = {place_of(path, "Predict", name, across=4): table.loc[7, name] for name in result.features}
+    typed = {asked(path, name): table.loc[7, name] for name in result.features}
     assert result_after(path, typed, "prediction") == close([result.predictions["predicted"][7]])
 
     one_step = cellgrad.train(table, "height cm", **options, epochs=1, learning_rate=0.005).weights["value"]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import FLOWERS, KERAS, ROOT, all_cells, close, edited_in_libreoffice, named
+from support import FLOWERS, KERAS, ROOT, all_cells, asked, close, edited_in_libreoffice, named
 
 import cellgrad
 
@@ -84,8 +84,7 @@ def test_labels_that_look_like_other_things_can_be_typed(tmp_path):
     sizes = ["1-5", "True", "6/10", "007", "5%"] * 6
     table = pd.DataFrame({"size": sizes, "x": np.random.default_rng(0).normal(size=30), "y": np.arange(30) % 5 * 1.5})
     result = cellgrad.train(table, "y", **TRAINING, output=(path := tmp_path / "a.xlsx"))
-    sheet, first_row, column = size = place_of(path, "size", 0, 4)
-    x = (sheet, first_row + 1, column)
+    size, x = asked(path, "size"), asked(path, "x")
     jobs = [
         [("type", *size, sizes[row]), ("put", *x, table["x"][row]), ("type", "Data", 4 + row, 3, sizes[row])]
         for row in range(5)
@@ -101,7 +100,7 @@ def test_a_blank_is_not_the_class_zero_and_predict_leaves_the_summary_alone(tmp_
     blank, unknown, typed = edited_in_libreoffice(
         (path, [("put", "Data", 5, 7, None)]),
         (path, [("put", "Data", 5, 7, 7)]),
-        (path, [("put", *place_of(path, "soil", 0, 4), None)]),
+        (path, [("put", *asked(path, "soil"), None)]),
     )
     assert [found["names"]["final_loss"] for found in (blank, unknown)] == [["not a number"], ["unknown label"]]
     assert (typed["names"]["final_loss"], typed["names"]["prediction"]) == (

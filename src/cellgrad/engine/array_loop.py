@@ -115,8 +115,10 @@ class _Program:
             self._arrays[node], self._owners[node] = moved, self._owners[operands[0]]
             self._readers[self._owners[node]] += self._readers[node] - 1
             return
-        self._release(operands)  # NumPy lets a result overlap its operands.
+        may_overlap = not (node.stated and node.stated.function)  # A product is not calculated element by element.
+        self._release(operands if may_overlap else ())
         self._arrays[node], self._owners[node] = (out := self._buffer(node)), node
+        self._release(() if may_overlap else operands)
         if isinstance(node, Rearranged) and _is_join(node):
             pairs = zip(arrays, np.split(out, node.starts[1:]), strict=True)
             self.calls += [
@@ -128,9 +130,9 @@ class _Program:
             self.calls.append(partial(_store, out, node.move, *arrays))
         elif isinstance(node, Applied):
             function = (node.stated and node.stated.function) or node.operation.function
-            is_ufunc = isinstance(function, np.ufunc)
+            takes_out = isinstance(function, np.ufunc) or function is not node.operation.function
             self.calls.append(
-                partial(function, *arrays, out=out) if is_ufunc else partial(_store, out, function, *arrays)
+                partial(function, *arrays, out=out) if takes_out else partial(_store, out, function, *arrays)
             )
 
     def _release(self, operands: Sequence[Symbol]) -> None:

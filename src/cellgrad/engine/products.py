@@ -69,7 +69,7 @@ def matmul(first: Any, second: Any) -> Symbol:
     columns = right.mT[..., None, :, :] if left.ndim > 1 else right.mT
     product = apply(operations.DOT, as_factor(left), columns, value=value)
     derivatives = (lambda g, out, left, right: g @ right.mT, _to_the_right) if left.ndim > 1 else ()
-    product.stated = Stated([left, right], derivatives, np.matmul)
+    product.stated = Stated([left, right], derivatives, left.product or right.product or np.matmul)
     return product
 
 

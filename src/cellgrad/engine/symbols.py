@@ -128,7 +128,7 @@ class Stated(NamedTuple):
 
     operands: Sequence["Symbol"]
     derivatives: Sequence[Derivative] = ()  # Its textbook ones, which `grad` prefers.
-    function: np.ufunc | None = None  # A faster way to its values.
+    function: Callable[..., object] | None = None  # A faster way to its values, which it writes to `out`.
 
 
 class Symbol(_LikeAnArray):
@@ -136,6 +136,7 @@ class Symbol(_LikeAnArray):
     turn = 0  # Named steps count up as they are named. A named gradient has the turn of its step.
     is_gradient = False
     stated: Stated | None = None
+    product: Callable[..., object] | None = None  # Stands in for np.matmul, where this is a factor.
     is_argument = False  # Of a function under `trace` or `grad`.
     moment: tuple[object, int] | None = None  # The `scan` that calculated it there, and at which step.
 

@@ -12,6 +12,7 @@ from cellgrad.engine.gradients import gradients
 from cellgrad.engine.scanning import Part, Scanner, Steps, in_batches
 from cellgrad.engine.symbols import Array, Number, Symbol, value_of
 from cellgrad.engine.trees import mapped
+from cellgrad.maths.activations import linear
 from cellgrad.maths.arrays import Settings, magnitude
 from cellgrad.maths.blowing_up import NETWORK_BOUNDS
 from cellgrad.maths.losses import Loss
@@ -88,10 +89,7 @@ class Trainer(NamedTuple):
     optimizer: Optimizer
     settings: Settings
     dropout: Sequence[Number | None] = ()  # The rate for each hidden layer that has one.
-    input_scale: np.float32 | None = None  # For inputs that are kept as bytes, and divided a batch at a time.
-
-    def _scaled(self, inputs: Array) -> Array:
-        return inputs if self.input_scale is None else inputs / self.input_scale
+    read: Callable[[Array], Array] = linear  # From a batch of inputs as they are stored, such as in bytes.
 
     def start(self, weights: Array) -> TrainingState:
         stopping = Stopping() if "patience" in self.settings else None
@@ -113,7 +111,7 @@ class Trainer(NamedTuple):
     def gradient(self, weights: Array, examples: Examples) -> tuple[Worked, Array]:
         """On symbols: of the batch's mean loss, plus the penalty."""
         layers = self.network.layers(weights)
-        passes = forward(layers, self._scaled(examples.inputs), self.dropouts(examples))
+        passes = forward(layers, self.read(examples.inputs), self.dropouts(examples))
         worked, slopes = backpropagate(layers, self.loss, examples.targets, passes)
         for index, units in enumerate(layer.kernel.T for layer in layers):
             for penalty in self._penalties(units):
@@ -139,12 +137,12 @@ class Trainer(NamedTuple):
         """With no dropout. Plain arrays go a stretch at a time, and keep only the last layer's sums and outputs."""
         layers = self.network.layers(weights)
         if isinstance(weights, Symbol):
-            return score(layers, self.loss, examples.targets, forward(layers, self._scaled(examples.inputs)))
+            return score(layers, self.loss, examples.targets, forward(layers, self.read(examples.inputs)))
         ends = []
         with np.errstate(all="ignore"):
             for begin in range(0, len(examples.inputs), _SCORED_AT_ONCE):
                 rows = slice(begin, begin + _SCORED_AT_ONCE)
-                last = forward(layers, self._scaled(examples.inputs[rows]))[-1]
+                last = forward(layers, self.read(examples.inputs[rows]))[-1]
                 brief = Passed(last.inputs[:0].copy(), last.sums, (), last.outputs[:0], None, last.outputs)
                 ends.append(score(layers, self.loss, examples.targets[rows], (brief,)))
         return mapped(lambda *parts: np.concatenate(parts), *ends)

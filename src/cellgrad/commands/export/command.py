@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from cellgrad.commands.export.workbook import PredictionWorkbook, decision_of, questions_of
+from cellgrad.commands.export.workbook import PredictionWorkbook, check_fit, decision_of, questions_of
 from cellgrad.commands.results import WorkbookResult, frame
 from cellgrad.engine.symbols import Array, Input, value_of
 from cellgrad.errors import InputError, as_path
@@ -17,7 +17,7 @@ from cellgrad.layout.book import Book
 from cellgrad.maths.network import predict
 from cellgrad.views.cases import Cases
 from cellgrad.views.layers import layer_sizes
-from cellgrad.views.weights import check_size, shortened, shortest
+from cellgrad.views.weights import shortened, shortest
 from cellgrad.xlsx.files import PathLike, check_destination
 
 if TYPE_CHECKING:
@@ -194,8 +194,6 @@ def export(
     )
     found = found._replace(layers=shortened(found.layers)) if is_file or found.original else found
     found = found if classes is None else _with_classes(found, classes)
-    if output is not None and found.layers:
-        check_size(layer_sizes(found.layers), 1)
     rows, names = None, [field.name for field in found.fields] if found.knows_names else []
     notes: Sequence[str] = ()
     if array is not None and not any(field.labels or field.fill is not None for field in found.fields):
@@ -217,6 +215,8 @@ def export(
         found = found._replace(
             fields=[field._replace(name=name) for field, name in zip(found.fields, names, strict=True)]
         )
+    if output is not None:
+        check_fit(found, _made_up(found, 1) if rows is None else rows)
     result = Export(found, rows, names, as_path(model).name if is_file else "Your model", notes).made_from(data, model)
     if output is not None:
         result.to_excel(output, force=force)

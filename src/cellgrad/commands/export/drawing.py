@@ -14,13 +14,13 @@ from cellgrad.layout.pictures import PIXEL, draw_picture, pixel_page
 from cellgrad.views.predictions import Decision
 
 SIDES = range(5, 65)  # Of an image that is worth drawing, and fits the screen.
-_PANEL, _LEAST_COLUMNS = 26, 92
+_CELL_PIXELS, _COLUMNS, _PANEL = 13, 131, 30
 _LAYERS_SHOWN, _BARS = 4, 30
 
 
 def open_drawing(book: Book) -> Page:
     sentence = "Type ink into the grid, on the scale that the model was trained on. An empty cell is 0."
-    return pixel_page(book, "Draw", "Draw an image", sentence, _LEAST_COLUMNS)
+    return pixel_page(book, "Draw", "Draw an image", sentence, _COLUMNS, _CELL_PIXELS)
 
 
 def feature_maps(named: Mapping[str, Array], picture: tuple[int, int]) -> dict[str, Array]:
@@ -48,30 +48,35 @@ def draw_drawing(
     maps: Mapping[str, Array],
 ) -> None:
     (height, width), sheet = drawn.shape, page.sheet
-    panel = max(width, 16)
-    right = LEFT + panel + 1
-    page.heading(3, LEFT, panel, "Draw")
-    draw_picture(sheet, drawn, 5, LEFT, theme.EDITABLE.but(number_format=";;;", shrink=False))
+    panel = max(width, _PANEL)
+
+    def heading(row: int, left: int, span: int, words: str) -> None:
+        sheet.write(row, left, words, theme.HEADING, span, 3)  # Over several rows, so that all stay square.
+
+    heading(3, LEFT, panel, "Draw")
+    draw_picture(sheet, drawn, 7, LEFT, theme.EDITABLE.but(number_format=";;;", shrink=False))
     sheet.nearest(drawn).label = "the drawing"
     book.workbook.define("drawing", drawn)
-    page.heading(3, right, _PANEL, "What it answers")
-    top = 5
+    beside = LEFT + panel + 2
+    top, left = (7 + height, LEFT) if maps else (3, beside)
+    heading(top, left, panel, "What it answers")
+    top += 4
     if decision:
-        sheet.write(top, right, decision.answers, theme.ANSWER.but(size=28), _PANEL // 2, 4, instead="cause")
+        sheet.write(top, left, decision.answers, theme.ANSWER, panel // 2, 4, instead="cause")
         book.workbook.define("answer", decision.answers)
         if decision.probabilities is not None:
             sure = text("with probability ", quote(decision.probabilities[0], 3))
-            sheet.write(top, right + _PANEL // 2 + 1, sure, theme.CAPTION.but(size=14), _PANEL // 2 - 1, 4)
+            sheet.write(top, left + panel // 2 + 1, sure, theme.CAPTION, panel // 2 - 1, 4)
         top += 5
     bars = Series("output", Input(list(names[:_BARS])), outputs[0, :_BARS], theme.GREEN)
-    page.chart_at(Chart("The outputs", [bars], kind="bars"), top, right, _PANEL, max(height + 5 - top, 14))
-    page.skip_to(max(page.bottom, 5 + height))
+    page.chart_at(Chart("", [bars], kind="bars"), top, left, panel, 17)
+
+    top, room = 3, LEFT + _COLUMNS - beside
     for label, stack in maps.items():
         count, height, width = stack.shape
-        shown = max(1, min(count, _LEAST_COLUMNS // (width + 1)))
-        page.step(f"Feature maps of {label}" + f": {shown} of {count}" * (shown < count))
-        top, left = page.take(1, height + 1)
+        shown = max(1, min(count, (room + 1) // (width + 1)))
+        heading(top, beside, room, f"Feature maps of {label}" + f": {shown} of {count}" * (shown < count))
         channel, down, across = np.indices((shown, height, width))
-        copies = name(stack[:shown], label)
-        block = sheet.put(copies, top + 1 + down, left + channel * (width + 1) + across, PIXEL)
-        sheet.highlights.append((block.area(), "heat"))
+        block = sheet.put(name(stack[:shown], label), top + 4 + down, beside + channel * (width + 1) + across, PIXEL)
+        sheet.highlights.append((block.area(), "map"))
+        top += 4 + height

@@ -3,9 +3,9 @@
 import numpy as np
 
 from cellgrad.commands.export.drawing import SIDES, draw_drawing, feature_maps, open_drawing
-from cellgrad.commands.export.workings import Workings
+from cellgrad.commands.export.workings import TracedCase, Workings
 from cellgrad.engine import operations
-from cellgrad.engine.symbols import Array, Input, apply
+from cellgrad.engine.symbols import Array, Input, apply, value_of
 from cellgrad.errors import InputError
 from cellgrad.importers.model import Model
 from cellgrad.layout import theme
@@ -17,7 +17,9 @@ from cellgrad.maths.network import forward
 from cellgrad.views.cases import Cases, Question, as_labels, spelled
 from cellgrad.views.layers import forward_columns, layer_sizes, unit_names
 from cellgrad.views.predictions import Decision, Outcome, decide, draw_predictions, unchecked
-from cellgrad.views.weights import check_size, draw_weight_sheets, live_layers
+from cellgrad.views.weights import check_cases, check_size, draw_weight_sheets, live_layers
+
+_WIDEST = LAST_COLUMN - 10
 
 
 def questions_of(model: Model) -> list[Question]:
@@ -45,13 +47,24 @@ def output_names(model: Model, count: int) -> list[str]:
     return [f"class {number}" for number in range(max(count, 2))][-count:]
 
 
+def check_fit(model: Model, rows: Array) -> None:
+    """Before any slow work, which could only find that it takes more."""
+    if model.layers:
+        check_size(layer_sizes(model.layers), len(rows))
+        return
+    if (width := len(model.fields)) < _WIDEST:
+        case = TracedCase(model, value_of(Cases(questions_of(model), rows[:1]).encoded)[0])
+        check_cases(len(rows), case.cells, case.products)
+        width += case.inputs.size * any(field.labels for field in model.fields) + 3 * case.outputs.size
+    if width >= _WIDEST:
+        raise InputError(
+            f"A case's inputs and outputs take {width:,} columns or more, and Excel has {LAST_COLUMN:,}. Use a smaller model."
+        )
+
+
 class PredictionWorkbook:
     def __init__(self, model: Model, rows: Array, outputs: int, source: str) -> None:
-        if len(model.fields) + 2 * outputs > LAST_COLUMN - 100:
-            raise InputError(
-                f"A case has {len(model.fields):,} inputs and {outputs:,} outputs, "
-                f"and Excel has {LAST_COLUMN:,} columns. Use a smaller model."
-            )
+        check_fit(model, rows)
         self._model, self._cases, self._names = model, Cases(questions_of(model), rows), output_names(model, outputs)
         self._classes = as_labels(model.classes) if model.classes else None
         scale = "scaled as the model expects them" if model.layers else "as the model expects them"
@@ -82,7 +95,7 @@ class PredictionWorkbook:
         draw_drawing(self.book, self._page, drawn, outputs, self._names, decision, maps)
 
     def _draw_dense(self) -> None:
-        check_size(sizes := layer_sizes(self._model.layers), self._cases.count)
+        sizes = layer_sizes(self._model.layers)
         layers, names = live_layers(self._model.layers), unit_names(sizes, self._cases.names, self._names)
         passes = forward(layers, self._cases.encoded)
         self._predict(Outcome(passes[-1].outputs, self._names, unchecked(forward_columns(passes, layers, names))))
@@ -101,7 +114,8 @@ class PredictionWorkbook:
 
     def _draw_planned(self) -> None:
         cases, drawn = self._cases, self._drawn
-        workings = Workings(self._model, cases.encoded if drawn is None else np.concatenate([cases.encoded, self._ink]))
+        encoded = cases.encoded if drawn is None else np.concatenate([cases.encoded, self._ink])
+        workings = Workings(self._model, encoded, drawn is not None)
         if workings.in_rows:
             self._predict(workings.in_the_rows(self._names))
         else:

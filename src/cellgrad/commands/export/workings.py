@@ -42,41 +42,45 @@ def _long_axes(symbol: Symbol) -> int:
     return sum(length > 1 for length in symbol.shape)
 
 
+class TracedCase:
+    """The model's function on one case, and the least that each case will take."""
+
+    def __init__(self, model: Model, first: Array) -> None:
+        self.inputs, self.weights = Input(first), {Input(array): label for label, array in model.weights.items()}
+        self.inputs.is_argument = True
+        with np.errstate(all="ignore"):
+            outputs = model.function(self.inputs, {label: symbol for symbol, label in self.weights.items()})
+        self.outputs = as_symbol(as_symbol(outputs).reshape(-1))
+        self.steps = between([self.inputs], [self.outputs])
+        sums = [step for step in self.steps if isinstance(step, Applied) and step.operation.ranges]
+        self.cells = first.size + sum(step.size for step in sums)
+        self.products = sum(step.size * step.operands[0].shape[-1] for step in sums if step.operation is operations.DOT)
+
+
 class Workings:
     """The function is traced on one case, and that trace is run down them all.
 
     If a case's workings fit in its own row, `in_rows`, that row can be filled down. Otherwise they lie in tiles.
     """
 
-    def __init__(self, model: Model, encoded: Array) -> None:
-        self._case, self._weights = (
-            Input(value_of(encoded)[0]),
-            {Input(array): label for label, array in model.weights.items()},
-        )
-        self._case.is_argument = True
-        with np.errstate(all="ignore"):
-            outputs = model.function(self._case, {label: symbol for symbol, label in self._weights.items()})
-        self._outputs = as_symbol(as_symbol(outputs).reshape(-1))
-        steps = between([self._case], [self._outputs])
-        sums = [step for step in steps if isinstance(step, Applied) and step.operation.ranges]
-        self._products = sum(
-            step.size * step.operands[step.operation.ranges[0]].shape[-1]
-            for step in sums
-            if step.operation is not operations.INDEX
-        )
-        fewest = encoded.shape[1] + sum(step.size for step in sums)
-        check_cases(len(encoded), fewest, self._products)  # Before the slow part, which can only add cells.
-        self.in_rows = not model.picture and fewest < LAST_COLUMN / 2
-        if not self._run(encoded, steps):
+    def __init__(self, model: Model, encoded: Array, is_drawn_on: bool) -> None:
+        self._case = TracedCase(model, value_of(encoded)[0])
+        self.in_rows = not is_drawn_on and self._case.cells < LAST_COLUMN / 2
+        if not self._run(encoded):
             self.in_rows = False
-            self._run(encoded, steps)
+            self._run(encoded)
 
-    def _run(self, encoded: Array, steps: Sequence[Symbol]) -> bool:
+    def _run(self, encoded: Array) -> bool:
         """False if the workings turn out too wide for a row."""
-        for step in () if self.in_rows else steps:
+        for step in () if self.in_rows else self._case.steps:
             # An image is typed along a row. A convolution needs it as a rectangle.
             is_shaped = isinstance(step, Rearranged) and _long_axes(step) > 1 and _long_axes(parents(step)[0]) < 2
-            if is_shaped and not step.label and step.size <= self._case.size and viewed(step)[0] is self._case:
+            if (
+                is_shaped
+                and not step.label
+                and step.size <= self._case.inputs.size
+                and viewed(step)[0] is self._case.inputs
+            ):
                 step.label = "input"
 
         def plan(_: None, case: Array) -> tuple[None, tuple[Symbol, ...]]:
@@ -89,22 +93,22 @@ class Workings:
         return bool(self.recorded)
 
     def _is_too_wide(self, encoded: Array) -> bool:
-        cells = 2 * encoded.shape[1] + sum(step.size for step in self._steps) + self._outputs.size + 10
+        cells = 2 * encoded.shape[1] + sum(step.size for step in self._steps) + self._case.outputs.size + 10
         if self.in_rows and cells > LAST_COLUMN:
             return True
-        check_cases(len(encoded), cells, self._products)
+        check_cases(len(encoded), cells, self._case.products)
         return False
 
     def _plan_case(self, case: Symbol) -> None:
-        twins = simplified([self._outputs, *self._weights], {self._case: case})
-        result = name(twins[self._outputs], "outputs")
+        twins = simplified([self._case.outputs, *self._case.weights], {self._case.inputs: case})
+        result = name(twins[self._case.outputs], "outputs")
         varying = {case, result, *between([case], [result])}
         self._plan = Plan([case, result], varying if self.in_rows else [case])
         varying |= set(between([case], [result]))  # The plan may have added some.
         own = varying - {case, result}
         self._steps = (*(one for one in self._plan.tilings if one in own), result)
         self._shared = [symbol for symbol in self._plan.tilings if symbol not in varying]
-        self.labels = {case: "inputs"} | {twins[symbol]: label for symbol, label in self._weights.items()}
+        self.labels = {case: "inputs"} | {twins[symbol]: label for symbol, label in self._case.weights.items()}
         unnamed = (symbol for symbol in self._plan.tilings if not symbol.label and symbol not in self.labels)
         self.labels |= {symbol: f"t{number}" for number, symbol in enumerate(unnamed, 1)}
         self.labels |= {symbol: symbol.label for symbol in self._plan.tilings if symbol.label}

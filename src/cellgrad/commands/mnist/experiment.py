@@ -10,6 +10,7 @@ import numpy as np
 from cellgrad.commands.mnist.digit import digit_workbook
 from cellgrad.commands.mnist.recipes import RECIPES, Recipe
 from cellgrad.commands.mnist.report import Record, report_workbook, weight_spread
+from cellgrad.commands.mnist.staircase import commonest_first, reaches, scaled, stepped
 from cellgrad.commands.options import (
     check_weights,
     checked_rate,
@@ -67,20 +68,6 @@ def _examples(pixels: Array, labels: Array, classes: int) -> Examples:
     return Examples(pixels, np.eye(classes, dtype=np.float32)[labels])
 
 
-def _without_blank_pixels(trainer: Trainer, *images: Array) -> tuple[Trainer, Array, Array]:
-    """The same problem, a tenth smaller for MNIST: a trainer, the pixels that it reads, and where its weights belong.
-
-    Only a penalty moves the weights of a pixel that is blank in every image.
-    """
-    (inputs, units, *later), is_inked = trainer.network.sizes, np.any([part.max(axis=0) for part in images], axis=0)
-    if "l1" in trainer.settings or "l2" in trainer.settings or not is_inked.any():
-        is_inked[:] = True
-    is_trained = np.ones(trainer.network.parameter_count, bool)
-    is_trained[: inputs * units] = np.tile(is_inked, units)
-    network = trainer.network._replace(sizes=(int(is_inked.sum()), units, *later))
-    return trainer._replace(network=network), np.flatnonzero(is_inked), np.flatnonzero(is_trained)
-
-
 class Experiment(Result):
     """One trained recipe. If it `diverged`, its accuracies are None."""
 
@@ -95,7 +82,7 @@ class Experiment(Result):
         if classes < 2 or cut < 1:
             raise InputError("The images have too few rows or classes to learn from. Give --data a larger set.")
         trainer = Trainer(
-            self._network, LOSSES["categorical_crossentropy"], optimizer, self._settings, self._dropout, np.float32(255)
+            self._network, LOSSES["categorical_crossentropy"], optimizer, self._settings, self._dropout, scaled
         )
         training, tested = _examples(pixels[:cut], labels[:cut], classes), _examples(*test, classes)
         validation = _examples(pixels[cut:], labels[cut:], classes) if recipe.held_out else tested
@@ -128,13 +115,15 @@ class Experiment(Result):
         )
         random = np.random.default_rng(self.seed)
         self._weights = self._network.initial_weights(random).astype(np.float32)
-        trainer, pixels, places = _without_blank_pixels(trainer, training.inputs, held_out.inputs)
+        is_penalised = bool(self.recipe.l1 or self.recipe.l2)
+        network, pixels, places = commonest_first(self._network, is_penalised, training.inputs, held_out.inputs)
         training, held_out = (part._replace(inputs=part.inputs.take(pixels, axis=1)) for part in (training, held_out))
+        trainer, reach = trainer._replace(network=network), reaches(training.inputs)
         start, limit = trainer.start(self._weights[places]), NETWORK_BOUNDS.loss_limit(np.log(sizes[-1]))
         with progress_bar(self.name, epochs * -(-rows // size)) as progress:
             loop = TrainingLoop(trainer, start, size, held_out, False, np.float32, progress)
             for epoch in range(1, epochs + 1):
-                order = random.permutation(rows)
+                order = stepped(random.permutation(rows), reach, size)
                 draws = [
                     Picked(random.random((rows, units), np.float32), np.arange(rows)) if rate else None
                     for units, rate in zip(sizes[1:], self._dropout, strict=False)
