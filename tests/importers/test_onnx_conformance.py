@@ -25,7 +25,7 @@ CAUSES = re.compile(
             *(r"numbers of type \w+", r"on u?int\d+ wraps around", "takes only tensors", "works on text"),
             *("has opset", "is empty", "are empty", "takes 0 numbers", "depends on the data", "is random"),
             *(r"[A-Z]\w+\b.* not supported", r"Gather: .* looks -\d+ up"),
-            *("finite", "is not a label", r"Excel has [\d,]+ columns"),
+            *("finite", "is not a label", "Excel has 16,384"),
         )
     )
 )

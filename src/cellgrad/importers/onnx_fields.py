@@ -42,7 +42,8 @@ def _shapes(ports: Sequence[Port], example: Array | None) -> list[list[int]]:
                 return filled(length)
     wanted = " and ".join(f"({', '.join(str(one or '?') for one in shape)})" for shape in stated)
     raise InputError(
-        f"it leaves the shape of its input open, as {wanted}. Give data with a row of that shape for each example."
+        f"it leaves the shape of its input open, as {wanted}. "
+        "Export it with fixed lengths, or from Python give data as an array with a row per example."
     )
 
 

@@ -118,11 +118,10 @@ def _picture(inputs: Sequence[Array]) -> tuple[int, int] | None:
 def _gives(
     calls: Sequence[OnnxCall], outputs: Sequence[Array], is_classifier: bool
 ) -> Literal["numbers", "probabilities", "scores"]:
-    if is_classifier:
-        squashes = {call.settings.get("post_transform", call.operator) for call in calls}
-        return "probabilities" if squashes & {"Softmax", "Sigmoid", "SOFTMAX", "LOGISTIC"} else "scores"
-    last = next((call.operator for call in reversed(calls) if call.operator not in _RESHAPING), "")
     output, *others = outputs
+    if is_classifier:  # Converters spell a sigmoid in many ways, so its numbers are the surer sign.
+        return "probabilities" if (output >= 0).all() and np.isclose(output.sum(), 1, 1e-9) else "scores"
+    last = next((call.operator for call in reversed(calls) if call.operator not in _RESHAPING), "")
     # A softmax for each token or pixel adds up to more than 1, and names no one class.
     match last if not others else "", output.size:
         case "Sigmoid", 1:

@@ -40,7 +40,7 @@ class Window(NamedTuple):
         """(examples, channels, *places of the result, *size)."""
         padded = np.pad(values, [(0, 0), (0, 0), *self.padding], constant_values=fill)
         views = sliding_window_view(padded, self.reach, tuple(range(2, values.ndim)))
-        return views[(..., *(slice(None, None, step) for step in (*self.strides, *self.dilations)))]
+        return views[:, :, *(slice(None, None, step) for step in (*self.strides, *self.dilations))]
 
     @property
     def axes(self) -> tuple[int, ...]:
