@@ -203,6 +203,17 @@ def test_rows_with_no_target_are_predicted(flowers, tmp_path, capsys):
         cellgrad.train(data, "species", epochs=1).predict(data)
 
 
+def test_no_row_to_predict_is_taken_for_a_total_or_a_note(tmp_path):
+    table = pd.DataFrame({"kind": ["low", "high", "middle"] * 9, "x": np.arange(27.0) ** 0.5, "y": np.arange(27) * 1.5})
+    for feature, values in (("kind", ["low", "high", "middle"]), ("x", [1.25, 2.5, 3.75])):
+        result = cellgrad.train(table, "y", features=feature, epochs=1)
+        (tmp_path / "one column.csv").write_text("\n".join(map(str, [feature, *values])))
+        assert list(result.predict(tmp_path / "one column.csv")) == list(result.predict(pd.DataFrame({feature: values})))
+        assert len(cellgrad.export(result, np.array(values)[:, None]).outputs) == 3
+    rows = pd.DataFrame({"kind": [*["low"] * 5, None, None], "x": [1, 2, 3, 4, 5, 15, None]})
+    assert len(cellgrad.train(table, "y", epochs=1).predict(rows)) == 7
+
+
 def test_a_hole_in_a_column_that_had_none_is_filled_from_the_training_rows():
     table = pd.read_csv(FLOWERS)
     result = cellgrad.train(table, "height cm", epochs=3, validation_split=0)

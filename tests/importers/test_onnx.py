@@ -55,7 +55,7 @@ def test_libreoffice_agrees(tmp_path):
     [
         ("dynamo_lenet", "probabilities", (12, 12)),
         ("keras_cnn", "probabilities", (6, 6)),
-        ("script_batch_norm", "scores", None),
+        ("script_batch_norm", "logits", None),
         ("script_lstm", "probabilities", None),
         ("script_gpt", "numbers", None),
         ("sklearn_binary_mlp", "probabilities", None),

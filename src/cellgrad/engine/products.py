@@ -107,7 +107,7 @@ def correlate(a: Any, v: Any, mode: str = "valid") -> Array:
     return np.vecdot(sliding_window_view(np.pad(signal, paddings[mode]), len(kernel)), kernel)
 
 
-def convolve(a: Any, v: Any, mode: str = "full") -> Array:
+def convolve_vectors(a: Any, v: Any, mode: str = "full") -> Array:
     signal, kernel = sorted((as_numbers(a), as_numbers(v)), key=len, reverse=True)
     return correlate(signal, kernel[::-1], mode)
 

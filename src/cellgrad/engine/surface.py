@@ -294,8 +294,7 @@ _MOVERS = (
     *(np.transpose, np.matrix_transpose, np.delete, sliding_window_view),
 )
 _PRODUCTS = (
-    *(products.matmul, products.dot, products.tensordot, products.einsum, products.inner),
-    *(products.correlate, products.convolve),
+    *(products.matmul, products.dot, products.tensordot, products.einsum, products.inner, products.correlate),
 )
 _ON_NUMBERS = (
     *(operations.SQUARE, operations.SQUARE_ROOT, operations.EXPONENTIAL, operations.LOGARITHM, operations.TANH),
@@ -364,6 +363,7 @@ FUNCTIONS.update(
         },
         **{function.__name__: _splitter(function) for function in (np.split, np.array_split, np.hsplit, np.vsplit)},
         **{function.__name__: partial(_with_zeros, function) for function in (np.tril, np.triu, np.diag)},
+        "convolve": products.convolve_vectors,
         "pad": _pad,
         "append": _append,
         "indexing": _indexing,

@@ -17,8 +17,11 @@ def finite_numbers(what: str, values: Any, axes: int) -> Array:
         array = np.asarray(values, float)
     except (TypeError, ValueError, OverflowError, RuntimeError) as error:
         raise InputError(f"{what} cannot be read as an array of numbers: {error}") from error
-    if array.ndim < axes or not array.size or not (np.abs(array) <= 1e100).all():
-        raise InputError(f"{what} must be finite numbers on {axes} ax{'ei'[axes == 1]}s. Its shape is {array.shape}.")
+    if array.ndim < axes or not array.size:
+        raise InputError(f"{what} must be numbers on {axes} ax{'ei'[axes == 1]}s. Its shape is {array.shape}.")
+    if not (is_finite := np.abs(array) <= 1e100).all():
+        place = ", ".join(map(str, np.argwhere(~is_finite)[0]))
+        raise InputError(f"{what} must be finite numbers, and [{place}] is {array[~is_finite][0]:g}.")
     return array
 
 

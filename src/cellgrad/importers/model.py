@@ -11,6 +11,7 @@ from cellgrad.maths.network import Layer
 
 MOST_WEIGHTS = 3_000_000
 
+Gives = Literal["numbers", "probabilities", "logits", "scores"]
 Label = str | float
 Weights = Mapping[str, Array]
 
@@ -32,9 +33,9 @@ class Model(NamedTuple):
     parameters: int  # As its own library counts them.
     knows_names: bool = False  # Whether the fields' names are the model's own, to be matched with a table's.
     picture: tuple[int, int] | None = None  # The height and width, if the fields are one image of one channel.
-    # With "probabilities" or "scores", the answer is the class of the largest output. One such output stands for two
-    # classes: the second wins past a probability of 0.5, or a score of 0.
-    gives: Literal["numbers", "probabilities", "scores"] = "numbers"
+    # Unless they are just numbers, the answer is the class of the largest output. One such output stands for two
+    # classes: the second wins past a probability of 0.5, or else past 0. Logits give probabilities by a softmax.
+    gives: Gives = "numbers"
     classes: Sequence[Label] = ()  # If it knows them.
     # The model itself, where it can run. It takes a row per case and a column per field: floats, or objects (with
     # None for an empty cell) if any field has labels or a fill. It gives the same outputs, a row per case.

@@ -8,7 +8,7 @@ import numpy as np
 
 from cellgrad.engine.symbols import Array
 from cellgrad.errors import InputError
-from cellgrad.importers.model import Label, Model, Weights, needed
+from cellgrad.importers.model import Gives, Label, Model, Weights, needed
 from cellgrad.importers.onnx_fields import OnnxFields, blank_inputs
 from cellgrad.importers.onnx_graph import OnnxCall, OnnxGraph, Rehearsal, leading_to, rehearse
 from cellgrad.importers.onnx_names import labelled_calls, onnx_weight_names
@@ -117,7 +117,7 @@ def _picture(inputs: Sequence[Array]) -> tuple[int, int] | None:
 
 def _gives(
     calls: Sequence[OnnxCall], outputs: Sequence[Array], is_classifier: bool
-) -> Literal["numbers", "probabilities", "scores"]:
+) -> Gives:
     output, *others = outputs
     if is_classifier:  # Converters spell a sigmoid in many ways, so its numbers are the surer sign.
         return "probabilities" if (output >= 0).all() and np.isclose(output.sum(), 1, 1e-9) else "scores"
@@ -129,5 +129,5 @@ def _gives(
         case "Softmax", size if size > 1 and np.isclose(output.sum(), 1):
             return "probabilities"
         case "LogSoftmax", size if size > 1 and np.isclose(np.exp(output).sum(), 1):
-            return "scores"
+            return "logits"
     return "numbers"

@@ -47,6 +47,7 @@ class Reading(NamedTuple):
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     header: bool = True
+    inputs: int | None = None  # If its rows are cases for a model: how many columns that reads.
 
 
 def read_table(source: Source, expected: Sequence[str], reading: Reading) -> tuple[list[RawColumn], list[str]]:
@@ -56,6 +57,8 @@ def read_table(source: Source, expected: Sequence[str], reading: Reading) -> tup
         raise InputError(f"--decimal must be '.' or ',', not {reading.decimal!r}.")
     if isinstance(source, pd.DataFrame):
         table = _columns(list(map(tidy, source.columns)), source, 0, reading)
+        if reading.inputs and len(source) and reading.sheet is None:  # Whoever made it expects an answer for each row.
+            return table, notes
     elif not isinstance(source, str | os.PathLike):
         raise InputError(f"The data must be a path or a pandas DataFrame, not {type(source).__name__}.")
     elif (content := files.read_bytes(path := as_path(source))).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -74,8 +77,10 @@ def _filled(row: Row) -> dict[int, str]:
     return {place: fold(as_text(cell)) for place, cell in enumerate(row) if cell is not None}
 
 
-def _find_header(head: dict[int, Row], wanted: set[str]) -> int:
+def _find_header(head: dict[int, Row], wanted: set[str], may_be_one_column: bool) -> int:
     rows = {position: filled for position, row in head.items() if len(filled := _filled(row)) > 1}
+    if head and not rows and may_be_one_column:
+        return min(head)
     if not rows:
         raise InputError("Found no table. It needs columns parted by commas, semicolons or tabs, and no open quote.")
     usual = sum(2 * count > len(rows) for count in Counter(chain(*rows.values())).values())
@@ -91,7 +96,7 @@ def _find_header(head: dict[int, Row], wanted: set[str]) -> int:
 
 def _find_names(head: dict[int, Row], expected: Sequence[str], reading: Reading, notes: list[str]) -> tuple[Row, int]:
     """The names of the columns, and the position of the first row that may be data."""
-    top = _find_header(head, wanted := set(map(fold, expected if reading.header else ())))
+    top = _find_header(head, wanted := set(map(fold, expected if reading.header else ())), reading.inputs == 1)
     if not reading.header:  # The data may start with a row that has many holes.
         return head[top], next(at for at, row in head.items() if at == top or sum(map(is_number, row)) > 1)
     above, names, second = head.get(top - 1, []), head[top], head.get(top + 1, [])
@@ -201,7 +206,7 @@ def _data_rows(table: list[RawColumn], reading: Reading, notes: list[str]) -> li
         raise InputError("The table has no rows of data. Put them below the row of column names.")
     table, filled = _without(table, filled.index[filled == 0], "empty", []), filled[filled > 0]
     texts, footnotes = [cells.values for cells in table if cells.texts], []
-    for row in filled.index[:0:-1][:100]:
+    for row in filled.index[:0:-1][: 100 * (len(table) > 1)]:
         words = [text[row] for text in texts if is_word(text[row]) and (text == text[row]).sum() == 1]
         if not words or (filled[row] > 1 and not (_NOTE.match(words[0]) and filled[row] < min(3, len(table)))):
             break

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable, Iterable, Sequence
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -38,7 +39,7 @@ def _outputs(model: Model, rows: Array) -> Array:
 def _made_up(model: Model, count: int) -> Array:
     """A row of zeros and first labels, then seeded 0s and 1s, which even a model of tokens takes."""
     picks = np.random.default_rng(0).integers(2, size=(count, len(model.fields))) * (np.arange(count) > 0)[:, None]
-    rows = picks.astype(object if any(field.labels or field.fill is not None for field in model.fields) else float)
+    rows = picks.astype(float if _is_plain(model) else object)
     for column, (_, labels, _) in zip(rows.T, model.fields, strict=True):
         column[:] = [labels[-int(pick)] for pick in column] if labels else column.astype(float)
     return rows
@@ -142,14 +143,23 @@ def _counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
 
 
-def _with_classes(model: Model, classes: str | Iterable[Hashable]) -> Model:
+def _is_plain(model: Model) -> bool:
+    return not any(field.labels or field.fill is not None for field in model.fields)
+
+
+def _tidied(model: Model, classes: str | Iterable[Hashable] | None) -> Model:
+    """With weights that read as short decimals, and the user's names for its classes."""
+    if not model.layers:
+        model = model._replace(weights={name: shortest(weights) for name, weights in model.weights.items()})
+    elif model.weights:  # Arrays that were given as such are kept to the last bit.
+        model = model._replace(layers=shortened(model.layers))
+    if classes is None:
+        return model
     given = [name.strip() for name in classes.split(",")] if isinstance(classes, str) else list(classes)
-    names = [name if isinstance(name, str) or type(name) in (int, float) else str(name) for name in given]
+    names: list[Label] = [int(name) if isinstance(name, Integral) and not isinstance(name, bool) else str(name) for name in given]
     if "" in names or len(set(names)) < max(len(names), 2):
-        raise InputError(
-            "--classes needs two names or more, all different and none empty, in the order of the outputs."
-        )
-    return model._replace(classes=[name if isinstance(name, str | float) else int(str(name)) for name in names])
+        raise InputError("--classes needs two names or more, all different and none empty, in the outputs' order.")
+    return model._replace(classes=names)
 
 
 def _rows_of(data: Array, count: int) -> Array:
@@ -181,43 +191,27 @@ def export(
     """
     if output is not None:
         check_destination(output, force, data, model)
-    is_file, is_table = (
-        isinstance(model, str | os.PathLike),
-        isinstance(data, str | os.PathLike) or hasattr(data, "columns"),
-    )
+    is_table = isinstance(data, str | os.PathLike) or hasattr(data, "columns")
     array = None if data is None or is_table else _as_array(data)
-    found = imported(model, array if array is not None and array.dtype != object else None)
-    found = found._replace(
-        weights={name: shortest(weights) for name, weights in found.weights.items()}
-        if not found.layers
-        else found.weights
-    )
-    found = found._replace(layers=shortened(found.layers)) if is_file or found.original else found
-    found = found if classes is None else _with_classes(found, classes)
-    rows, names = None, [field.name for field in found.fields] if found.knows_names else []
-    notes: Sequence[str] = ()
-    if array is not None and not any(field.labels or field.fill is not None for field in found.fields):
+    found = _tidied(imported(model, None if array is None or array.dtype == object else array), classes)
+    rows, notes, is_named = None, [], found.knows_names or is_table
+    if array is not None and _is_plain(found):
         rows = _rows_of(finite_numbers("The data", array, 1), len(found.fields))
     elif data is not None:
         from cellgrad.readers.cases import read_cases  # It brings in pandas.
         from cellgrad.readers.tables import Reading
 
-        table = (
-            data
-            if array is None
-            else frame(_rows_of(array, len(found.fields)), columns=[one.name for one in found.fields]).infer_objects()
-        )
-        reading, by_name = (
-            Reading(sheet, decimal, encoding, header=not no_header),
-            (found.knows_names and not no_header) or not is_table,
-        )
+        table, names = data, [field.name for field in found.fields]
+        if array is not None:
+            table = frame(_rows_of(array, len(names)), columns=names).infer_objects()
+        reading = Reading(sheet, decimal, encoding, header=not no_header)
+        by_name = not is_table or (found.knows_names and not no_header)
         rows, names, _, notes = read_cases(table, found.fields, reading, by_name, features, exclude)
-        found = found._replace(
-            fields=[field._replace(name=name) for field, name in zip(found.fields, names, strict=True)]
-        )
+        found = found._replace(fields=[one._replace(name=name) for one, name in zip(found.fields, names, strict=True)])
     if output is not None:
         check_fit(found, _made_up(found, 1) if rows is None else rows)
-    result = Export(found, rows, names, as_path(model).name if is_file else "Your model", notes).made_from(data, model)
+    source = as_path(model).name if isinstance(model, str | os.PathLike) else "Your model"
+    result = Export(found, rows, [field.name for field in found.fields] * is_named, source, notes).made_from(data, model)
     if output is not None:
         result.to_excel(output, force=force)
     return result

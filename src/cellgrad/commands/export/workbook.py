@@ -58,7 +58,7 @@ def check_fit(model: Model, rows: Array) -> None:
         width += case.inputs.size * any(field.labels for field in model.fields) + 3 * case.outputs.size
     if width >= _WIDEST:
         raise InputError(
-            f"A case's inputs and outputs take {width:,} columns or more, and Excel has {LAST_COLUMN:,}. Use a smaller model."
+            f"A case takes {width:,} columns or more, and Excel has {LAST_COLUMN:,}. Use a smaller model."
         )
 
 
