@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from cellgrad.errors import InputError
-from cellgrad.readers import keras_file
-from cellgrad.readers.keras_file import read_keras
+from cellgrad.importers import keras_file
+from cellgrad.importers.keras_file import read_keras
 
 GOLDEN = Path(__file__).parents[2] / "golden"
 MODEL = GOLDEN / "model.keras"
