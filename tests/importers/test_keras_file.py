@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from cellgrad.errors import InputError
-from cellgrad.importers import keras_file
+from cellgrad.importers import keras_file, keras_graph
 from cellgrad.importers.keras_file import read_keras
 
 GOLDEN = Path(__file__).parents[2] / "golden"
@@ -68,7 +68,7 @@ def test_predictions_match_keras():
     values = np.reshape(recorded["inputs"], (-1, 6))
     for layer in read.layers:
         assert layer.kernel.dtype == layer.bias.dtype == np.float64
-        values = functions[layer.activation](values @ layer.kernel + layer.bias)
+        values = functions[layer.activation.name](values @ layer.kernel + layer.bias)
     assert read.parameters == 70
     assert [layer.kernel.shape for layer in read.layers] == [(6, 5), (5, 4), (4, 3)]
     assert read.layers[1].bias.tolist() == [0, 0, 0, 0]
@@ -81,10 +81,10 @@ def test_an_activation_that_cannot_be_folded_gets_an_identity_kernel(model, posi
     model.layers[position + 1]["config"]["activation"] = "softplus"
     layers = list(read_keras(model.save()).layers)
     added = layers.pop(index)
-    assert added.activation == "softplus"
+    assert added.activation.name == "softplus"
     assert np.array_equal(added.kernel, np.eye(width))
     assert np.array_equal(added.bias, np.zeros(width))
-    assert [layer.activation for layer in layers] == ["relu", "tanh", "softmax"]
+    assert [layer.activation.name for layer in layers] == ["relu", "tanh", "softmax"]
 
 
 def test_more_than_ten_dense_layers_keep_their_own_weights(model):
@@ -99,20 +99,20 @@ def test_more_than_ten_dense_layers_keep_their_own_weights(model):
 @pytest.mark.parametrize(
     ("position", "setting", "value", "named"),
     [
-        (WIDE, "activation", "gelu", "'wide' has the activation 'gelu'"),
+        (WIDE, "activation", "sparsemax", "'wide' has the activation 'sparsemax'"),
         (TANH, "activation", {"class_name": "function", "config": "relu"}, "custom relu"),
-        (WIDE, "activation", {"class_name": "LeakyReLU", "config": {}}, "LeakyReLU"),
+        (WIDE, "activation", {"class_name": "PReLU", "config": {}}, "PReLU"),
         (WIDE, "lora_rank", 2, "lora_rank"),
         (WIDE, "quantization_config", {"class_name": "Int8QuantizationConfig"}, "quantization_config"),
         (WIDE, "dtype", {"class_name": "QuantizedDTypePolicy", "config": {"mode": "int8"}}, "Quantized"),
         (TANH, "dtype", {"class_name": "DTypePolicy", "config": {"name": "mixed_float16"}}, "mixed_float16"),
         (WIDE, "dtype", "bfloat16", "bfloat16"),
-        (INPUT, "dtype", "int32", "int32"),
+        (INPUT, "dtype", "string", "string"),
         (DROPOUT, "always_on", True, "always_on"),
-        (FLATTEN, "data_format", "channels_first", "channels_first"),
+        (INPUT, "batch_shape", [None, 10**5, 10**5], "its input has 10,000,000,000 values"),
         (INPUT, "batch_shape", [None, None, 3], "not fixed"),
         (WIDE, "units", 7, "shape (6, 7)"),
-        (WIDE, "units", 10**9, "20,000,000 weights"),
+        (WIDE, "units", 10**9, "shape (6, 1000000000)"),
         (WIDE, "use_bias", False, "do not match"),
         (NO_BIAS, "use_bias", True, "do not match"),
     ],
@@ -125,7 +125,7 @@ def test_a_setting_that_changes_the_result_is_refused_by_name(model, position, s
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ({"class_name": "BatchNormalization"}, "'BatchNormalization'"),
+        ({"class_name": "Lambda"}, "'wide' is of class 'Lambda'"),
         ({"module": "my_layers"}, "custom class named Dense"),
         ({"registered_name": "Custom>Dense"}, "custom class named Dense"),
     ],
@@ -137,7 +137,7 @@ def test_another_layer_class_is_refused_by_name(model, change, named):
 
 @pytest.mark.parametrize(
     ("change", "named"),
-    [({"class_name": "Functional"}, "'Functional'"), ({"module": None}, "custom class named Sequential")],
+    [({"class_name": "Encoder"}, "'Encoder'"), ({"module": None}, "custom class named Sequential")],
 )
 def test_another_model_class_is_refused_by_name(model, change, named):
     model.config.update(change)
@@ -146,7 +146,7 @@ def test_another_model_class_is_refused_by_name(model, change, named):
 
 @pytest.mark.parametrize(
     ("removed", "named"),
-    [(FLATTEN, "Put a Flatten"), (INPUT, "before it had weights"), (slice(WIDE, None), "no Dense layer")],
+    [(FLATTEN, "shape (3, 5)"), (INPUT, "before it had weights"), (slice(WIDE, None), "nothing to calculate")],
 )
 def test_a_model_that_lacks_a_layer_is_refused(model, removed, named):
     del model.layers[removed]
@@ -155,20 +155,32 @@ def test_a_model_that_lacks_a_layer_is_refused(model, removed, named):
 
 def test_the_gap_that_a_reused_layer_leaves_is_refused(model):
     model.weights.move("layers/dense_2", "layers/dense_3")
-    assert "'answer' has no weights" in refusal(model.save())
+    assert "'answer', there are no weights" in refusal(model.save())
 
 
-def test_softmax_on_an_unflattened_input_is_refused(model):
+def test_a_softmax_for_each_row_of_the_input_is_no_dense_layer(model):
     model.layers[TANH]["config"]["activation"] = "softmax"
     model.layers.insert(FLATTEN, model.layers.pop(TANH))
-    assert "last axis of shape (2, 3)" in refusal(model.save())
+    assert not read_keras(model.save()).layers
+
+
+def test_too_many_weights_are_refused_before_any_is_read(model):
+    del model.weights[KERNEL]
+    model.weights.create_dataset(KERNEL, (10**5, 10**5), "f4")
+    assert "10,000,000,040 weights" in refusal(model.save())
+
+
+def test_a_nested_model_that_is_called_too_often_is_refused(monkeypatch):
+    monkeypatch.setattr(keras_graph, "MOST_CALLS", 10)
+    assert len(read_keras(MODEL).layers) == 3
+    assert "calls over 10 layers" in refusal(GOLDEN / "models/keras/nested.keras")
 
 
 @pytest.mark.parametrize(
     ("dataset", "named"),
     [
-        ({"data": np.full((6, 5), np.nan)}, "'wide' has NaN or infinite"),
-        ({"data": np.full((6, 5), np.inf)}, "'wide' has NaN or infinite"),
+        ({"data": np.full((6, 5), np.nan)}, "'wide', there are NaN or infinite"),
+        ({"data": np.full((6, 5), np.inf)}, "'wide', there are NaN or infinite"),
         ({"data": np.ones((6, 5), np.int8)}, "not floats"),
         ({"data": np.ones((6, 5)), "compression": "gzip"}, "compressed"),
         ({"shape": (6, 5), "dtype": "f4", "external": [("elsewhere.bin", 0, 120)]}, "outside the file"),
@@ -242,4 +254,4 @@ def test_the_size_limit_holds_packed_and_unpacked(model, monkeypatch):
 
 def test_without_h5py_the_message_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "h5py", None)
-    assert "pip install h5py" in refusal(MODEL)
+    assert 'needs h5py. Install the extra "keras"' in refusal(MODEL)

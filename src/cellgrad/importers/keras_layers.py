@@ -304,7 +304,7 @@ def _merging(merge: Callable[[Sequence[Array]], Array], _layer: Call, parts: Seq
 
 
 def _concatenate(layer: Call, parts: Sequence[Array]) -> Array:
-    return np.concatenate(parts, *_axes(parts[0], layer.settings["axis"]))
+    return np.concatenate(parts, _axes(parts[0], layer.settings["axis"])[0])
 
 
 def _dot(layer: Call, parts: Sequence[Array]) -> Array:
@@ -331,7 +331,7 @@ _CONVOLUTION = f"{_WINDOW} kernel_size dilation_rate activation use_bias"
 _RECURRENT = "units activation use_bias return_sequences return_state go_backwards dropout recurrent_dropout seed"
 _RECURRENT += " unroll zero_output_for_mask"
 _DROPOUTS = ("Dropout", "AlphaDropout", "GaussianDropout", "SpatialDropout1D", "SpatialDropout2D", "SpatialDropout3D")
-_SPATIAL = {
+_SPATIAL: dict[str, tuple[Callable[[Call, Array], Array], str]] = {
     "Conv": (_convolution, f"{_CONVOLUTION} filters groups"),
     "DepthwiseConv": (_depthwise, f"{_CONVOLUTION} depth_multiplier"),
     "SeparableConv": (_depthwise, f"{_CONVOLUTION} depth_multiplier filters"),

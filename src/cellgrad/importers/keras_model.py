@@ -126,7 +126,8 @@ def _is_idle(layer: KerasLayer) -> bool:
 
 def _chain(graph: KerasGraph, tensors: Tensors) -> list[tuple[KerasLayer, tuple[int, ...]]]:
     """The layers that lead in single file to the only output, each with the shape of one case's input to it."""
-    chain, source = [], graph.outputs[0]
+    chain: list[tuple[KerasLayer, tuple[int, ...]]] = []
+    source = graph.outputs[0]
     while source.step and len(graph.outputs) == 1:
         layer, (source, *_), _ = graph.steps[source.step - 1]
         if not isinstance(source, Source):
@@ -169,13 +170,15 @@ def _gives(graph: KerasGraph, tensors: Tensors) -> Literal["numbers", "probabili
         return "numbers"
     last = chain[-1].inner.get("activation", chain[-1])
     ending = "softmax" if last.class_name == "Softmax" else last.settings.get("activation")
-    # Several softmaxes, flattened, add up to more than 1.
-    if (ending == "sigmoid") if output.size == 1 else (ending == "softmax" and np.isclose(output.sum(), 1)):
+    # Several softmaxes, flattened, add up to 2 or more.
+    if ending in ("softmax", "log_softmax") and (output if ending == "softmax" else np.exp(output)).sum() > 1.5:
+        return "numbers"
+    if ending == ("sigmoid" if output.size == 1 else "softmax"):
         return "probabilities"
     loss = (graph.config.get("compile_config") or {}).get("loss")
     if isinstance(loss, dict) and isinstance(loss.get("config"), dict) and loss["config"].get("from_logits"):
         return "scores" if ("Binary" in loss["class_name"]) == (output.size == 1) else "numbers"
-    return "scores" if ending == "log_softmax" and np.isclose(np.exp(output).sum(), 1) else "numbers"
+    return "scores" if ending == "log_softmax" else "numbers"
 
 
 def _picture(graph: KerasGraph) -> tuple[int, int] | None:

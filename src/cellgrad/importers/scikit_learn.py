@@ -25,7 +25,6 @@ from cellgrad.importers.scikit_learn_steps import PREDICTORS, TRANSFORMERS, Calc
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
 _ENCODERS = ("OneHotEncoder", "OrdinalEncoder")
 _BEFORE = ("ColumnTransformer", "SimpleImputer", *_ENCODERS, *TRANSFORMERS)
-_STATELESS = ("FunctionTransformer", "Normalizer")
 
 
 class _Entry(NamedTuple):
@@ -142,8 +141,7 @@ class _Flow:
             return columns
         if kind not in _BEFORE:
             raise InputError(f"The pipeline has a {kind}, which is not supported. Use only: {', '.join(_BEFORE)}.")
-        if kind not in _STATELESS:
-            _check_fitted(transformer)
+        _check_fitted(transformer)
         if kind == "ColumnTransformer":
             return self._split(transformer, columns)
         if kind == "SimpleImputer":

@@ -31,7 +31,8 @@ class Usage(NamedTuple):
 
 
 def as_label(category: Any) -> Label:
-    return float(category) if isinstance(category, Real) and not isinstance(category, bool) else str(category)
+    category = category.item() if isinstance(category, np.number) else category
+    return category if type(category) in (int, float) else str(category)
 
 
 def _is_empty(category: Any) -> bool:
@@ -90,7 +91,7 @@ def label_usage(name: str, column: RawColumn, encoder: Any, number: int) -> tupl
         meanings[fill := unused_label(EMPTY, meanings)] = missing = empties[0]
     codes = _codes(encoder, number, list(meanings.values()))
     # An ordinal encoder passes a missing value on as NaN, which no cell can hold.
-    is_kept = np.isfinite(codes).all(axis=1)
+    is_kept = np.isfinite(codes.sum(axis=1))
     labels = tuple(label for label, kept in zip(meanings, is_kept, strict=True) if kept and label is not None)
     return Usage(Field(name, labels, fill if fill in labels else None), {**meanings, None: missing}), codes[is_kept]
 
