@@ -49,7 +49,9 @@ def activations():
 def lenet():
     return Sequential(
         [
-            *(Input((10, 10, 1)), layers.Rescaling(0.5), layers.Conv2D(2, 3, padding="same", activation="relu")),
+            *(Input((10, 10, 1)), layers.RandomFlip(), layers.RandomRotation(0.1), layers.RandomZoom(0.1)),
+            *(layers.RandomTranslation(0.1, 0.1), layers.RandomContrast(0.1), layers.RandomBrightness(0.1)),
+            *(layers.Rescaling(0.5), layers.Conv2D(2, 3, padding="same", activation="relu")),
             *(layers.MaxPooling2D(), layers.Conv2D(3, 2), layers.BatchNormalization(), layers.Activation("tanh")),
             *(layers.SpatialDropout2D(0.2), layers.AveragePooling2D(2), layers.Flatten()),
             layers.Dense(4, activation="softmax"),
@@ -125,6 +127,32 @@ def text():
     )
 
 
+def masked_text():
+    return Sequential(
+        [
+            *(Input((4,), dtype="int32"), layers.Embedding(TOKENS, 2, mask_zero=True), layers.SpatialDropout1D(0.1)),
+            *(layers.Dense(2), layers.Bidirectional(layers.GRU(1, return_sequences=True))),
+            *(layers.TimeDistributed(layers.Dense(2)), layers.Flatten()),
+            layers.Dense(3, activation="softmax"),
+        ]
+    )
+
+
+def masked_branches():
+    tokens = Input((4,), name="token")
+    words = layers.LayerNormalization()(layers.Embedding(TOKENS, 3, mask_zero=True)(tokens))
+    outputs = [
+        layers.GlobalAveragePooling1D()(words),
+        layers.GlobalAveragePooling1D()(layers.Conv1D(1, 2)(words)),
+        layers.GlobalMaxPooling1D()(words),
+        layers.SimpleRNN(1, return_sequences=True)(words),
+        *layers.LSTM(1, go_backwards=True, return_state=True)(words),
+        layers.Flatten()(layers.Bidirectional(layers.SimpleRNN(1, return_sequences=True))(words)),
+        Sequential([layers.Dense(2), layers.GRU(1)])(words),
+    ]
+    return Model(tokens, outputs)
+
+
 def recurrent():
     inputs = Input((3, 2))
     _, *states = layers.LSTM(2, return_state=True, recurrent_activation="hard_sigmoid")(inputs)
@@ -182,7 +210,7 @@ def logits():
 
 MODELS = (
     *(tabular, activations, lenet, images, channels_first, signals, axes),
-    *(text, recurrent, merges, nested, named_inputs, logits),
+    *(text, masked_text, masked_branches, recurrent, merges, nested, named_inputs, logits),
 )
 
 
@@ -198,7 +226,8 @@ def unsettle(model):
 def draw(tensor):
     shape = (CASES, *tensor.shape[1:])
     if tensor.dtype == "int32" or tensor.name == "token":
-        return RANDOM.integers(TOKENS, size=shape)
+        # Padding comes first, last and in the middle.
+        return RANDOM.integers(1, TOKENS, shape) * np.array([[0, 0, 1, 1], [1, 1, 1, 0], [1, 0, 1, 1]])[:, : shape[1]]
     return RANDOM.normal(0, 1.5, shape).round(2)
 
 

@@ -8,7 +8,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, assert_proved, named, result_after, rewritten, stored
+from support import ROOT, assert_proved, named, result_after, rewritten
 
 import cellgrad
 from cellgrad.errors import InputError
@@ -45,7 +45,7 @@ def test_the_sheet_gives_what_keras_gave(name, engine, tmp_path):
     inputs, outputs = (np.array(RECORDED[name][key]) for key in ("inputs", "outputs"))
     result = cellgrad.export(FOLDER / f"{name}.keras", inputs, output=(path := tmp_path / "model.xlsx"))
     assert result.parameters == RECORDED[name]["parameters"]
-    assert stored(path, "outputs") == pytest.approx(outputs.ravel(), abs=1e-5)
+    assert result.outputs == pytest.approx(outputs, abs=1e-5)
     typed = dict(zip(named(path, "inputs"), inputs[::-1].ravel().tolist(), strict=True))
     assert result_after(path, typed, "outputs", engine) == pytest.approx(outputs[::-1].ravel(), abs=1e-5)
     assert_proved(path, engine=engine)
@@ -66,6 +66,7 @@ def test_every_layer_and_activation_is_in_a_recorded_model():
         ("lenet", "probabilities", (10, 10), 0),
         ("channels_first", "probabilities", (5, 4), 0),
         ("text", "probabilities", None, 0),
+        ("masked_text", "probabilities", None, 0),
         ("logits", "scores", (3, 4), 2),
         ("images", "numbers", None, 0),
         ("recurrent", "numbers", None, 0),
@@ -110,7 +111,9 @@ def test_a_token_beyond_the_table_is_refused():
 @pytest.mark.parametrize(
     ("name", "kind", "settings", "message"),
     [
-        ("text", "Embedding", {"mask_zero": True}, "'embedding' sets 'mask_zero'"),
+        ("merges", "Embedding", {"lora_rank": 2}, "'embedding' sets 'lora_rank'"),
+        ("masked_text", "Bidirectional", {"merge_mode": None}, "mask_zero may reach layer 'bidirectional'"),
+        ("text", "Embedding", {"mask_zero": True}, "mask_zero may reach layer 'gru'"),
         ("text", "GRU", {"stateful": True}, "'gru' sets 'stateful'"),
         ("text", "GRU", {"recurrent_activation": "glu"}, "'gru' has the activation 'glu'"),
         ("tabular", "BatchNormalization", {"renorm": True}, "sets 'renorm'"),
@@ -172,6 +175,7 @@ def test_a_live_model_that_cannot_be_read_is_refused():
         "uses a layer twice": keras.Sequential([keras.Input((2,)), twice, twice]),
         "class 'Doubling'": subclassed,
         "class 'Lambda'": keras.Model(inputs, keras.layers.Lambda(lambda values: values + 1)(twice(inputs))),
+        "function 'Negative'": keras.Model(inputs, -twice(inputs)),
         "called with 'training'": keras.Model(inputs, keras.layers.Dropout(0.5)(twice(inputs), training=True)),
     }
     for message, model in models.items():

@@ -41,7 +41,7 @@ def from_keras(model: Any) -> Model:
     if not model.built:
         raise InputError("The Keras model has no weights yet. Start it with keras.Input and train it.")
     check_weight_count(model.count_params())
-    if len(set(map(id, model.layers))) < len(model.layers):
+    if _repeats_a_layer(model):
         raise InputError("The Sequential model uses a layer twice, which Keras cannot save. Make it Functional.")
     with TemporaryDirectory() as folder:
         try:
@@ -58,6 +58,11 @@ def from_keras(model: Any) -> Model:
         return np.hstack([np.reshape(output, (len(rows), -1)) for output in flattened(outputs)]).astype(float)
 
     return read._replace(original=original)
+
+
+def _repeats_a_layer(model: Any) -> bool:
+    layers = getattr(model, "layers", ())
+    return len(set(map(id, layers))) < len(layers) or any(map(_repeats_a_layer, layers))
 
 
 def _read(path: Path, title: str) -> tuple[Model, KerasGraph]:

@@ -8,7 +8,17 @@ from typing import Any, NamedTuple
 
 from cellgrad.engine.symbols import Array
 from cellgrad.errors import InputError
-from cellgrad.importers.keras_layers import ACTIVATION_LAYERS, FUNCTIONS, LAYERS, OPERATORS, Kind, Settings
+from cellgrad.importers.keras_layers import (
+    ACTIVATION_LAYERS,
+    DROP_MASKS,
+    FUNCTIONS,
+    HEED_MASKS,
+    LAYERS,
+    OPERATORS,
+    PASS_MASKS,
+    Kind,
+    Settings,
+)
 from cellgrad.importers.keras_weights import datasets_at, filed_as
 from cellgrad.importers.labels import unused_label
 
@@ -137,6 +147,44 @@ def _placed(model: Entry, place: Place) -> Iterator[tuple[Entry, Place]]:
         earlier[kind] += 1
 
 
+class _Masks:
+    """Where the mask of an Embedding with mask_zero gets to."""
+
+    def __init__(self) -> None:
+        self._tokens: dict[Source, Source] = {}  # For each masked tensor. Their 0s are its padding.
+        # Keras need not pass a mask out of a recurrent layer or a nested model, and the file may not say if it did.
+        self._doubted: set[Source] = set()
+
+    def on(self, tensors: Sequence[object]) -> list[Source]:
+        return [self._tokens[one] for one in tensors if isinstance(one, Source) and one in self._tokens]
+
+    def doubt(self, tensors: Sequence[Source]) -> None:
+        self._doubted.update(tensor for tensor in tensors if tensor in self._tokens)
+
+    def through(self, layer: KerasLayer, inputs: Sequence[Any], output: Source) -> dict[str, Any]:
+        """Note the mask on a layer's output, and give the options by which it heeds that on its input."""
+        kind, settings = layer.class_name, layer.settings
+        if settings.get("mask_zero"):
+            self._tokens[output] = inputs[0]
+        if not (masks := self.on(inputs)) or kind in DROP_MASKS:
+            return {}
+        held = layer.inner.get("layer", layer)
+        is_known = kind in HEED_MASKS or held.class_name in PASS_MASKS
+        is_unusual = settings.get("data_format") == "channels_first" or not settings.get("merge_mode", True)
+        # Given an initial state too, Keras may drop the mask.
+        is_doubted = kind in HEED_MASKS and (inputs[0] in self._doubted or len(inputs) > 1)
+        if not is_known or is_unusual or is_doubted:
+            raise InputError(
+                f"the mask of mask_zero may reach layer {layer.label!r}, which is not supported. "
+                "A mask may lead to one recurrent layer with no initial_state, or to GlobalAveragePooling1D."
+            )
+        if held.class_name in PASS_MASKS or held.settings.get("return_sequences"):
+            self._tokens[output] = masks[0]
+            if kind not in PASS_MASKS or inputs[0] in self._doubted:
+                self._doubted.add(output)
+        return {"tokens": masks[0]} if kind in HEED_MASKS else {}
+
+
 class KerasGraph:
     """`steps` are numbered from 1, each after those that it reads."""
 
@@ -144,6 +192,7 @@ class KerasGraph:
         self.config, self._store = config, store
         self._layers: dict[Place, KerasLayer] = {}
         self._labels: set[str] = set()
+        self._masks = _Masks()
         self.steps: list[KerasStep] = []
         _check_model(config)
         self._read_layers(config, ())
@@ -183,6 +232,9 @@ class KerasGraph:
         class_name, settings = entry["class_name"], entry["config"]
         is_operator = entry.get("module") == _OPERATOR_MODULE
         name = settings.get("name", class_name)
+        is_function = str(entry.get("module")).startswith(("keras.src.ops", "keras.src.activations"))
+        if is_function and not (is_operator and class_name in OPERATORS):
+            raise InputError(f"it applies the function {class_name!r} outside a layer. Use a layer that does the same.")
         if (kind := (OPERATORS if is_operator else LAYERS).get(class_name)) is None:
             raise InputError(f"layer {name!r} is of class {class_name!r}, which is not supported.")
         _check_settings(entry, "layer", _OPERATOR_MODULE if is_operator else "keras.layers", kind.settings)
@@ -233,11 +285,25 @@ class KerasGraph:
         """Add one call's steps, and give its results by number."""
         layer = self._layers.get(place)
         options = {key: leaves for key, value in options.items() if any(leaves := flattened(value))}
+        masks = self._masks.on(flattened(arguments))
+        # A Functional model spells out the mask that would be passed on in any case.
+        if masks and masks == [self._tokens_of(mask) for mask in options.get("mask", ()) if mask]:
+            del options["mask"]
         if unknown := options.keys() - set(layer.kind.options if layer else ()):
             raise InputError(f"layer {entry['name']!r} is called with {min(unknown)!r}, which is not supported.")
         if layer is None:
-            return self._connect(entry, place, flattened(arguments[0])).__getitem__
-        self.steps.append(KerasStep(layer, arguments, options))
-        if (step := len(self.steps)) > MOST_CALLS:
+            outputs = self._connect(entry, place, flattened(arguments[0]))
+            self._masks.doubt(outputs)
+            return outputs.__getitem__
+        if (step := len(self.steps) + 1) > MOST_CALLS:
             raise InputError(f"it calls over {MOST_CALLS:,} layers. Use a smaller model.")
+        heeded = self._masks.through(layer, flattened([arguments, options]), Source(step))
+        self.steps.append(KerasStep(layer, arguments, options | heeded))
         return lambda part: Source(step, part)
+
+    def _tokens_of(self, mask: object) -> Source | None:
+        """If this mask is `tokens != 0`."""
+        if not isinstance(mask, Source) or not mask.step:
+            return None
+        layer, arguments, _ = self.steps[mask.step - 1]
+        return arguments[0] if layer.class_name == "NotEqual" and arguments[1] == 0 else None

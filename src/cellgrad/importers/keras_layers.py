@@ -237,7 +237,14 @@ def _global_pooling(reduction: Callable[..., Array], layer: Call, values: Array)
     return reduction(values, axis=tuple(range(2, values.ndim)), keepdims=layer.settings["keepdims"])
 
 
-# Sequences
+# Sequences. After an Embedding with mask_zero, a layer that heeds the mask is given the tokens.
+
+
+def _average_over_time(layer: Call, values: Array, tokens: Array | None = None) -> Array:
+    if tokens is None:
+        return _channels_first(partial(_global_pooling, np.mean))(layer, values)
+    kept, keepdims = np.where(tokens != 0, 1.0, 0.0)[..., None], layer.settings["keepdims"]
+    return np.sum(values * kept, axis=1, keepdims=keepdims) / np.sum(kept, axis=1, keepdims=keepdims)
 
 
 def _simple_rnn(_layer: Call, weights: Recurrence, rows: Array, start: Sequence[Array]) -> list[Array]:
@@ -252,6 +259,18 @@ def _lstm(_layer: Call, weights: Recurrence, rows: Array, start: Sequence[Array]
     return list(layers.lstm(weights, rows, (start[0], start[1])))
 
 
+def _skipping(
+    run: Callable[[Array, Sequence[Array]], list[Array]], rows: Array, start: Sequence[Array], kept: Array
+) -> list[Array]:
+    """As `run` gives, but a row that is masked leaves the state as it was."""
+    states, history = start, []
+    for row, is_kept in zip(rows, kept, strict=True):
+        output, *memory = run(row[None], states)
+        states = [np.where(is_kept, new, old) for new, old in zip([output[0], *memory], states, strict=True)]
+        history.append(states[0])
+    return [np.stack(history), *states[1:]]
+
+
 def _recurrent(
     run: Callable[..., list[Array]],
     gates: int,
@@ -259,6 +278,7 @@ def _recurrent(
     layer: Call,
     values: Array,
     initial_state: Sequence[Array] = (),
+    tokens: Array | None = None,
 ) -> list[Array]:
     settings, units = layer.settings, layer.settings["units"]
     weights = Recurrence(
@@ -272,16 +292,25 @@ def _recurrent(
         weights = weights._replace(bias=bias, recurrent_bias=recurrent_bias)
     else:
         weights = weights._replace(bias=_optional(layer, "use_bias", "bias", [gates * units]))
-    rows = np.swapaxes(values, 0, 1)[:: -1 if settings["go_backwards"] else 1]
-    history, *memory = run(layer, weights, rows, initial_state or [np.zeros((len(values), units))] * states)
-    output = np.swapaxes(history, 0, 1) if settings["return_sequences"] else history[-1]
+    way, start = -1 if settings["go_backwards"] else 1, initial_state or [np.zeros((len(values), units))] * states
+    rows = np.swapaxes(values, 0, 1)[::way]
+    if tokens is None:
+        history, *memory = run(layer, weights, rows, start)
+        outputs = history
+    else:
+        kept = tokens.T[::way, :, None] != 0
+        history, *memory = _skipping(partial(run, layer, weights), rows, start, kept)
+        outputs = np.where(kept, history, 0) if settings["zero_output_for_mask"] else history
+    output = np.swapaxes(outputs, 0, 1) if settings["return_sequences"] else outputs[-1]
     return [output, history[-1], *memory] if settings["return_state"] else [output]
 
 
-def _bidirectional(layer: Call, values: Array, initial_state: Sequence[Array] = ()) -> list[Array]:
+def _bidirectional(
+    layer: Call, values: Array, initial_state: Sequence[Array] = (), tokens: Array | None = None
+) -> list[Array]:
     half = len(initial_state) // 2
-    forward, *forward_states = layer.inner("layer")(values, initial_state=initial_state[:half])
-    backward, *backward_states = layer.inner("backward_layer")(values, initial_state=initial_state[half:])
+    forward, *forward_states = layer.inner("layer")(values, initial_state[:half], tokens)
+    backward, *backward_states = layer.inner("backward_layer")(values, initial_state[half:], tokens)
     outputs = [forward, np.flip(backward, 1) if forward.ndim > 2 else backward]
     if mode := layer.settings["merge_mode"]:
         merges = {"sum": "Add", "mul": "Multiply", "ave": "Average"}
@@ -331,6 +360,8 @@ _CONVOLUTION = f"{_WINDOW} kernel_size dilation_rate activation use_bias"
 _RECURRENT = "units activation use_bias return_sequences return_state go_backwards dropout recurrent_dropout seed"
 _RECURRENT += " unroll zero_output_for_mask"
 _DROPOUTS = ("Dropout", "AlphaDropout", "GaussianDropout", "SpatialDropout1D", "SpatialDropout2D", "SpatialDropout3D")
+_AUGMENTATIONS = [f"Random{way}" for way in ("Flip", "Rotation", "Zoom", "Translation", "Contrast", "Brightness")]
+_AUGMENTING = "mode factor height_factor width_factor value_range fill_mode fill_value interpolation seed data_format"
 _SPATIAL: dict[str, tuple[Callable[[Call, Array], Array], str]] = {
     "Conv": (_convolution, f"{_CONVOLUTION} filters groups"),
     "DepthwiseConv": (_depthwise, f"{_CONVOLUTION} depth_multiplier"),
@@ -355,7 +386,7 @@ _STATE = ("initial_state",)
 LAYERS: dict[str, Kind] = {
     "InputLayer": Kind(_input, "batch_shape sparse ragged optional"),
     "Dense": Kind(_dense, "units use_bias activation"),
-    "Embedding": Kind(_embedding, "input_dim output_dim"),
+    "Embedding": Kind(_embedding, "input_dim output_dim mask_zero"),
     "Activation": Kind(lambda layer, sums: _activation(layer)(sums), "activation"),
     "ReLU": Kind(_relu, "max_value negative_slope threshold"),
     "LeakyReLU": Kind(
@@ -373,6 +404,7 @@ LAYERS: dict[str, Kind] = {
     "Permute": Kind(lambda layer, values: values.transpose(0, *layer.settings["dims"]), "dims"),
     "RepeatVector": Kind(lambda layer, values: np.repeat(values[:, None], layer.settings["n"], 1), "n"),
     **dict.fromkeys(_DROPOUTS, Kind(unchanged, "rate seed noise_shape data_format")),
+    **dict.fromkeys(_AUGMENTATIONS, Kind(unchanged, _AUGMENTING)),
     "GaussianNoise": Kind(unchanged, "stddev seed"),
     "ActivityRegularization": Kind(unchanged, "l1 l2"),
     "Identity": Kind(unchanged),
@@ -381,6 +413,7 @@ LAYERS: dict[str, Kind] = {
         for name, (function, settings) in _SPATIAL.items()
         for rank in (1, 2)
     },
+    "GlobalAveragePooling1D": Kind(_average_over_time, "data_format keepdims"),
     "SimpleRNN": Kind(partial(_recurrent, _simple_rnn, 1, 1), _RECURRENT, _STATE),
     "GRU": Kind(partial(_recurrent, _gru, 3, 1), f"{_RECURRENT} recurrent_activation reset_after", _STATE),
     "LSTM": Kind(partial(_recurrent, _lstm, 4, 2), f"{_RECURRENT} recurrent_activation unit_forget_bias", _STATE),
@@ -397,4 +430,13 @@ OPERATORS: dict[str, Kind] = {
     "Multiply": Kind(lambda _, first, second: np.multiply(first, second)),
     "TrueDivide": Kind(lambda _, first, second: np.divide(first, second)),
     "GetItem": Kind(_indexed),
+    "NotEqual": Kind(lambda _, first, second: np.where(first != second, 1.0, 0.0)),
 }
+
+# What becomes of a mask. With any other layer it is refused.
+HEED_MASKS = ("SimpleRNN", "GRU", "LSTM", "Bidirectional", "GlobalAveragePooling1D")
+PASS_MASKS = (
+    *("InputLayer", "Dense", "Activation", "ReLU", "LeakyReLU", "PReLU", "ELU", "BatchNormalization"),
+    *("LayerNormalization", *_DROPOUTS, "GaussianNoise", "ActivityRegularization", "Identity"),
+)
+DROP_MASKS = ("Flatten", "Conv1D", "GlobalMaxPooling1D")
