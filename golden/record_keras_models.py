@@ -145,7 +145,7 @@ def masked_branches():
         layers.GlobalAveragePooling1D()(words),
         layers.GlobalAveragePooling1D()(layers.Conv1D(1, 2)(words)),
         layers.GlobalMaxPooling1D()(words),
-        layers.SimpleRNN(1, return_sequences=True)(words),
+        layers.SimpleRNN(1, return_sequences=True)(words, mask=keras.ops.not_equal(tokens, 0)),
         *layers.LSTM(1, go_backwards=True, return_state=True)(words),
         layers.Flatten()(layers.Bidirectional(layers.SimpleRNN(1, return_sequences=True))(words)),
         Sequential([layers.Dense(2), layers.GRU(1)])(words),

@@ -152,7 +152,7 @@ def test_a_file_is_read_without_keras_or_scikit_learn():
     assert subprocess.check_output([sys.executable, "-c", script, FOLDER / "text.keras"], text=True).strip() == "set()"
 
 
-@pytest.mark.parametrize("name", ["tabular", "signals", "text", "merges", "nested", "named_inputs"])
+@pytest.mark.parametrize("name", ["tabular", "signals", "text", "merges", "masked_branches", "named_inputs"])
 def test_a_live_model_is_compared_with_itself(name):
     keras = pytest.importorskip("keras")
     model = keras.saving.load_model(FOLDER / f"{name}.keras")

@@ -17,7 +17,7 @@ import numpy as np
 from cellgrad.engine.symbols import Array
 from cellgrad.errors import InputError
 from cellgrad.importers.keras_graph import KerasGraph, decoded, flattened
-from cellgrad.importers.keras_model import as_model
+from cellgrad.importers.keras_model import model_of_graph
 from cellgrad.importers.keras_weights import SAVE_AGAIN
 from cellgrad.importers.model import Model, check_weight_count, needed
 
@@ -76,7 +76,7 @@ def _read(path: Path, title: str) -> tuple[Model, KerasGraph]:
             weights = io.BytesIO(_unpack(archive, "model.weights.h5", MAX_FILE_BYTES))
         with h5py.File(weights, "r") as store:
             graph = KerasGraph(config, store)
-            return as_model(graph), graph
+            return model_of_graph(graph), graph
     except InputError as error:
         raise InputError(f"Cannot read {title}: {error}") from None
     except DAMAGE as error:

@@ -37,7 +37,7 @@ FUNCTIONS: dict[str, Squash] = {
 ACTIVATION_LAYERS = ("ReLU", "LeakyReLU", "ELU", "Softmax")
 
 
-class Call(Protocol):
+class LayerView(Protocol):
     """A layer as its function sees it."""
 
     @property
@@ -46,7 +46,7 @@ class Call(Protocol):
     def weight(self, part: str, shape: Sequence[int], axes: Sequence[int] | None = None, given: Any = None) -> Array:
         """Its next weight, which Keras keeps in this shape, with its axes in this order; or one `given` instead."""
 
-    def inner(self, setting: str) -> "Call":
+    def inner(self, setting: str) -> "LayerView":
         """The layer that one of its settings holds."""
 
     def __call__(self, *arguments: Any, **options: Any) -> Results: ...
@@ -60,12 +60,12 @@ class Kind(NamedTuple):
     options: tuple[str, ...] = ()  # What it may be called with, besides its inputs.
 
 
-def _activation(layer: Call, setting: str = "activation") -> Callable[..., Any]:
+def _activation(layer: LayerView, setting: str = "activation") -> Callable[..., Any]:
     chosen = layer.settings[setting]
     return FUNCTIONS[chosen] if isinstance(chosen, str) else layer.inner(setting)
 
 
-def _optional(layer: Call, switch: str, part: str, shape: Sequence[int]) -> Array | None:
+def _optional(layer: LayerView, switch: str, part: str, shape: Sequence[int]) -> Array | None:
     return layer.weight(part, shape) if layer.settings[switch] else None
 
 
@@ -76,47 +76,47 @@ def _axes(values: Array, axis: int | Sequence[int] | None) -> tuple[int, ...]:
     return tuple(axes)
 
 
-def _weight_along(layer: Call, part: str, values: Array, axes: Sequence[int], given: Any = None) -> Array:
+def _weight_along(layer: LayerView, part: str, values: Array, axes: Sequence[int], given: Any = None) -> Array:
     """A weight with an entry for each place on these axes, shaped to broadcast against the values."""
     weight = layer.weight(part, [values.shape[axis] for axis in axes], given=given)
     return weight.reshape([length if axis in axes else 1 for axis, length in enumerate(values.shape)])
 
 
-def unchanged(_layer: Call, values: Array) -> Array:
+def unchanged(_layer: LayerView, values: Array) -> Array:
     return values
 
 
-def _input(layer: Call, values: Array) -> Array:
+def _input(layer: LayerView, values: Array) -> Array:
     return np.trunc(values) if "int" in layer.settings["dtype"] else values
 
 
-def _dense(layer: Call, values: Array) -> Array:
+def _dense(layer: LayerView, values: Array) -> Array:
     units = layer.settings["units"]
     products = values @ layer.weight("kernel", (values.shape[-1], units))
     return _activation(layer)(rescaled(products, None, _optional(layer, "use_bias", "bias", [units])))
 
 
-def _embedding(layer: Call, tokens: Array) -> Array:
+def _embedding(layer: LayerView, tokens: Array) -> Array:
     return layers.embed(layer.weight("table", (layer.settings["input_dim"], layer.settings["output_dim"])), tokens)
 
 
 # Activations
 
 
-def _relu(layer: Call, sums: Array) -> Array:
+def _relu(layer: LayerView, sums: Array) -> Array:
     ceiling, slope, threshold = (layer.settings[key] for key in ("max_value", "negative_slope", "threshold"))
     values = np.where(sums > threshold, sums, 0) if threshold else relu(sums)
     values = values if ceiling is None else np.clip(values, 0 if threshold < 0 else None, ceiling)
     return values + slope * np.minimum(sums - threshold, 0) if slope else values
 
 
-def _prelu(layer: Call, sums: Array) -> Array:
+def _prelu(layer: LayerView, sums: Array) -> Array:
     shared = layer.settings["shared_axes"] or ()
     shape = [1 if axis in shared else length for axis, length in enumerate(sums.shape[1:], 1)]
     return other_activations.leaky_relu(sums, layer.weight("slope", shape))
 
 
-def _softmax(layer: Call, sums: Array) -> Array:
+def _softmax(layer: LayerView, sums: Array) -> Array:
     axes = _axes(sums, layer.settings["axis"])
     last = range(-len(axes), 0)
     moved = np.moveaxis(sums, axes, last)
@@ -126,33 +126,33 @@ def _softmax(layer: Call, sums: Array) -> Array:
 # Scaling
 
 
-def _rescaling(layer: Call, values: Array) -> Array:
+def _rescaling(layer: LayerView, values: Array) -> Array:
     scale, offset = (np.asarray(layer.settings[key], float) for key in ("scale", "offset"))
     if scale.ndim and scale.shape[-1] not in (1, values.shape[-1]):
         raise InputError("it has a scale for each channel, with the channels first. Use channels_last.")
     return rescaled(values, scale, offset if offset.any() else None)
 
 
-def _normalization(layer: Call, values: Array) -> Array:
+def _normalization(layer: LayerView, values: Array) -> Array:
     axes = _axes(values, layer.settings["axis"])
     mean, variance = (_weight_along(layer, part, values, axes, layer.settings[part]) for part in ("mean", "variance"))
     deviation = np.maximum(np.sqrt(variance), SMALLEST_DEVIATION)
     return mean + values * deviation if layer.settings["invert"] else (values - mean) / deviation
 
 
-def _scale_and_shift(layer: Call, values: Array, axes: Sequence[int]) -> list[Array | None]:
+def _scale_and_shift(layer: LayerView, values: Array, axes: Sequence[int]) -> list[Array | None]:
     parts = {"scale": "gamma", "center": "beta"}
     return [_weight_along(layer, part, values, axes) if layer.settings[key] else None for key, part in parts.items()]
 
 
-def _batch_normalization(layer: Call, values: Array) -> Array:
+def _batch_normalization(layer: LayerView, values: Array) -> Array:
     axes = _axes(values, layer.settings["axis"])
     scale, shift = _scale_and_shift(layer, values, axes)
     mean, variance = (_weight_along(layer, part, values, axes) for part in ("mean", "variance"))
     return rescaled(layers.standardised(values, mean, variance, layer.settings["epsilon"]), scale, shift)
 
 
-def _layer_normalization(layer: Call, values: Array) -> Array:
+def _layer_normalization(layer: LayerView, values: Array) -> Array:
     axes = _axes(values, layer.settings["axis"])
     return rescaled(layers.layer_norm(values, axes, layer.settings["epsilon"]), *_scale_and_shift(layer, values, axes))
 
@@ -160,7 +160,7 @@ def _layer_normalization(layer: Call, values: Array) -> Array:
 # Shapes
 
 
-def _flatten(layer: Call, values: Array) -> Array:
+def _flatten(layer: LayerView, values: Array) -> Array:
     if values.ndim == 2:
         return values
     if layer.settings["data_format"] == "channels_first":
@@ -173,19 +173,19 @@ def _margins(margins: Any) -> list[Sequence[int]]:
     return np.reshape(margins, (-1, 2)).tolist()
 
 
-def _zero_padding(layer: Call, values: Array) -> Array:
+def _zero_padding(layer: LayerView, values: Array) -> Array:
     return np.pad(values, [(0, 0), (0, 0), *_margins(layer.settings["padding"])])
 
 
-def _cropping(layer: Call, values: Array) -> Array:
+def _cropping(layer: LayerView, values: Array) -> Array:
     return values[(..., *(slice(before, -after or None) for before, after in _margins(layer.settings["cropping"])))]
 
 
 # Signals and images, which these functions see with the channels first
 
 
-def _channels_first(function: Callable[[Call, Array], Array]) -> Callable[[Call, Array], Array]:
-    def calculate(layer: Call, values: Array) -> Array:
+def _channels_first(function: Callable[[LayerView, Array], Array]) -> Callable[[LayerView, Array], Array]:
+    def calculate(layer: LayerView, values: Array) -> Array:
         if layer.settings.get("data_format") == "channels_first":
             result = function(layer, values)
         else:
@@ -206,18 +206,18 @@ def _window(settings: Settings, values: Array) -> Window:
     }[settings["padding"]]
 
 
-def _kernel(layer: Call, part: str, size: Sequence[int], channels: int, filters: int) -> Array:
+def _kernel(layer: LayerView, part: str, size: Sequence[int], channels: int, filters: int) -> Array:
     """With its places last, so that each filter is a tile on the sheet."""
     return layer.weight(part, (*size, channels, filters), (-1, -2, *range(len(size))))
 
 
-def _convolution(layer: Call, values: Array) -> Array:
+def _convolution(layer: LayerView, values: Array) -> Array:
     window, filters, groups = _window(layer.settings, values), layer.settings["filters"], layer.settings["groups"]
     kernel = _kernel(layer, "kernel", window.size, values.shape[1] // groups, filters)
     return layers.convolve(values, kernel, _optional(layer, "use_bias", "bias", [filters]), window, groups)
 
 
-def _depthwise(layer: Call, values: Array) -> Array:
+def _depthwise(layer: LayerView, values: Array) -> Array:
     """A separable convolution goes on to mix the channels."""
     window, channels, depth = _window(layer.settings, values), values.shape[1], layer.settings["depth_multiplier"]
     size, point = window.size, [1] * len(window.size)
@@ -229,33 +229,33 @@ def _depthwise(layer: Call, values: Array) -> Array:
     return layers.convolve(values, kernel, _optional(layer, "use_bias", "bias", [len(kernel)]), window, channels)
 
 
-def _pooling(pool: Callable[[Array, Window], Array], layer: Call, values: Array) -> Array:
+def _pooling(pool: Callable[[Array, Window], Array], layer: LayerView, values: Array) -> Array:
     return pool(values, _window(layer.settings, values))
 
 
-def _global_pooling(reduction: Callable[..., Array], layer: Call, values: Array) -> Array:
+def _global_pooling(reduction: Callable[..., Array], layer: LayerView, values: Array) -> Array:
     return reduction(values, axis=tuple(range(2, values.ndim)), keepdims=layer.settings["keepdims"])
 
 
 # Sequences. After an Embedding with mask_zero, a layer that heeds the mask is given the tokens.
 
 
-def _average_over_time(layer: Call, values: Array, tokens: Array | None = None) -> Array:
+def _average_over_time(layer: LayerView, values: Array, tokens: Array | None = None) -> Array:
     if tokens is None:
         return _channels_first(partial(_global_pooling, np.mean))(layer, values)
     kept, keepdims = np.where(tokens != 0, 1.0, 0.0)[..., None], layer.settings["keepdims"]
     return np.sum(values * kept, axis=1, keepdims=keepdims) / np.sum(kept, axis=1, keepdims=keepdims)
 
 
-def _simple_rnn(_layer: Call, weights: Recurrence, rows: Array, start: Sequence[Array]) -> list[Array]:
+def _simple_rnn(_layer: LayerView, weights: Recurrence, rows: Array, start: Sequence[Array]) -> list[Array]:
     return [layers.rnn(weights, rows, *start)]
 
 
-def _gru(layer: Call, weights: Recurrence, rows: Array, start: Sequence[Array]) -> list[Array]:
+def _gru(layer: LayerView, weights: Recurrence, rows: Array, start: Sequence[Array]) -> list[Array]:
     return [layers.gru(weights, rows, start[0], layer.settings["reset_after"])]
 
 
-def _lstm(_layer: Call, weights: Recurrence, rows: Array, start: Sequence[Array]) -> list[Array]:
+def _lstm(_layer: LayerView, weights: Recurrence, rows: Array, start: Sequence[Array]) -> list[Array]:
     return list(layers.lstm(weights, rows, (start[0], start[1])))
 
 
@@ -275,7 +275,7 @@ def _recurrent(
     run: Callable[..., list[Array]],
     gates: int,
     states: int,
-    layer: Call,
+    layer: LayerView,
     values: Array,
     initial_state: Sequence[Array] = (),
     tokens: Array | None = None,
@@ -306,7 +306,7 @@ def _recurrent(
 
 
 def _bidirectional(
-    layer: Call, values: Array, initial_state: Sequence[Array] = (), tokens: Array | None = None
+    layer: LayerView, values: Array, initial_state: Sequence[Array] = (), tokens: Array | None = None
 ) -> list[Array]:
     half = len(initial_state) // 2
     forward, *forward_states = layer.inner("layer")(values, initial_state[:half], tokens)
@@ -318,7 +318,7 @@ def _bidirectional(
     return [*outputs, *forward_states, *backward_states]
 
 
-def _time_distributed(layer: Call, values: Array) -> Array:
+def _time_distributed(layer: LayerView, values: Array) -> Array:
     result = layer.inner("layer")(values.reshape(-1, *values.shape[2:]))
     (output,) = result if isinstance(result, list) else [result]
     return output.reshape(*values.shape[:2], *output.shape[1:])
@@ -327,16 +327,16 @@ def _time_distributed(layer: Call, values: Array) -> Array:
 # Merging
 
 
-def _merging(merge: Callable[[Sequence[Array]], Array], _layer: Call, parts: Sequence[Array]) -> Array:
+def _merging(merge: Callable[[Sequence[Array]], Array], _layer: LayerView, parts: Sequence[Array]) -> Array:
     rank = max(part.ndim for part in parts)
     return merge([np.expand_dims(part, tuple(range(1, 1 + rank - part.ndim))) for part in parts])
 
 
-def _concatenate(layer: Call, parts: Sequence[Array]) -> Array:
+def _concatenate(layer: LayerView, parts: Sequence[Array]) -> Array:
     return np.concatenate(parts, _axes(parts[0], layer.settings["axis"])[0])
 
 
-def _dot(layer: Call, parts: Sequence[Array]) -> Array:
+def _dot(layer: LayerView, parts: Sequence[Array]) -> Array:
     axes = np.broadcast_to(layer.settings["axes"], 2)
     pair = [np.moveaxis(part, _axes(part, axis), [-1]) for part, axis in zip(parts, axes, strict=True)]
     if layer.settings["normalize"]:
@@ -346,7 +346,7 @@ def _dot(layer: Call, parts: Sequence[Array]) -> Array:
     return (first @ second.mT).reshape(len(first), *(pair[0].shape[1:-1] + pair[1].shape[1:-1] or [1]))
 
 
-def _indexed(_layer: Call, values: Array, key: Any) -> Array:
+def _indexed(_layer: LayerView, values: Array, key: Any) -> Array:
     key = tuple(key) if isinstance(key, list) else (key,)
     if key[0] not in (slice(None), ...) or not all(
         isinstance(part, int | slice) or part in (None, ...) for part in key
@@ -362,7 +362,7 @@ _RECURRENT += " unroll zero_output_for_mask"
 _DROPOUTS = ("Dropout", "AlphaDropout", "GaussianDropout", "SpatialDropout1D", "SpatialDropout2D", "SpatialDropout3D")
 _AUGMENTATIONS = [f"Random{way}" for way in ("Flip", "Rotation", "Zoom", "Translation", "Contrast", "Brightness")]
 _AUGMENTING = "mode factor height_factor width_factor value_range fill_mode fill_value interpolation seed data_format"
-_SPATIAL: dict[str, tuple[Callable[[Call, Array], Array], str]] = {
+_SPATIAL: dict[str, tuple[Callable[[LayerView, Array], Array], str]] = {
     "Conv": (_convolution, f"{_CONVOLUTION} filters groups"),
     "DepthwiseConv": (_depthwise, f"{_CONVOLUTION} depth_multiplier"),
     "SeparableConv": (_depthwise, f"{_CONVOLUTION} depth_multiplier filters"),

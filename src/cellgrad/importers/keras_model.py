@@ -13,7 +13,7 @@ from cellgrad.engine.symbols import Array, name
 from cellgrad.errors import InputError
 from cellgrad.importers.keras_graph import KerasGraph, KerasLayer, Source, flattened, substituted
 from cellgrad.importers.keras_layers import Results, Settings, unchanged
-from cellgrad.importers.keras_weights import SAVE_AGAIN, read_dataset
+from cellgrad.importers.keras_weights import SAVE_AGAIN, read_weight
 from cellgrad.importers.labels import unused_label
 from cellgrad.importers.model import MOST_WEIGHTS, Field, Model, Weights, check_weight_count, numbered
 from cellgrad.maths.activations import ACTIVATIONS
@@ -25,7 +25,7 @@ Tensors = Sequence[Sequence[Array]]  # The results of each step.
 Fetch = Callable[[KerasLayer, str, Sequence[int], Sequence[int] | None, Any], Array]
 
 
-class _Call(NamedTuple):
+class _View(NamedTuple):
     layer: KerasLayer
     fetch: Fetch
 
@@ -36,8 +36,8 @@ class _Call(NamedTuple):
     def weight(self, part: str, shape: Sequence[int], axes: Sequence[int] | None = None, given: Any = None) -> Array:
         return self.fetch(self.layer, f"{self.layer.label} {part}", shape, axes, given)
 
-    def inner(self, setting: str) -> "_Call":
-        return _Call(self.layer.inner[setting], self.fetch)
+    def inner(self, setting: str) -> "_View":
+        return _View(self.layer.inner[setting], self.fetch)
 
     def __call__(self, *arguments: Any, **options: Any) -> Results:
         return self.layer.kind.function(self, *arguments, **options)
@@ -62,7 +62,7 @@ def _run(graph: KerasGraph, case: Array, fetch: Fetch) -> Tensors:
     for layer, *given in graph.steps:
         arguments, options = substituted(given, Source, lambda source: tensors[source.step][source.part])
         try:
-            results = flattened(_Call(layer, fetch)(*arguments, **options))
+            results = flattened(_View(layer, fetch)(*arguments, **options))
         except InputError as error:
             raise InputError(f"in layer {layer.label!r}, {error}") from None
         for part, result in enumerate(results):
@@ -101,7 +101,7 @@ def _read_weights(graph: KerasGraph, width: int) -> tuple[Weights, Tensors]:
         elif taken[layer] == len(layer.datasets):
             raise InputError(f"the weights do not match the settings. {SAVE_AGAIN}")
         else:
-            array = read_dataset(layer.datasets[taken[layer]], tuple(shape))
+            array = read_weight(layer.datasets[taken[layer]], tuple(shape))
             taken[layer] += 1
         if not np.isfinite(array).all():
             raise InputError("there are NaN or infinite weights. Train it again with a lower learning rate.")
@@ -183,7 +183,7 @@ def _gives(graph: KerasGraph, tensors: Tensors) -> Literal["numbers", "probabili
 
 def _picture(graph: KerasGraph) -> tuple[int, int] | None:
     shape, *others = graph.shapes
-    first = next(step.layer for step in graph.steps if step.layer.class_name != "InputLayer")
+    first = next(layer for layer, _, _ in graph.steps if layer.class_name != "InputLayer" and not _is_idle(layer))
     if len(shape) == 3 and shape[channel := 2 if _has_channels_last(graph) else 0] == 1:
         shape = shape[:channel] + shape[channel + 1 :]
     elif first.class_name not in ("Flatten", "Reshape", "Rescaling"):
@@ -198,12 +198,11 @@ def _fields(graph: KerasGraph, sizes: Sequence[int]) -> tuple[list[Field], bool]
     if len(sizes) == 1:
         return numbered(sizes[0]), False
     pairs = zip(graph.names, sizes, strict=True)
-    return [
-        field for label, size in pairs for field in (numbered(size, f"{label} ") if size > 1 else [Field(label)])
-    ], False
+    groups = [numbered(size, f"{label} ") if size > 1 else [Field(label)] for label, size in pairs]
+    return [field for group in groups for field in group], False
 
 
-def as_model(graph: KerasGraph) -> Model:
+def model_of_graph(graph: KerasGraph) -> Model:
     parameters = sum(dataset.size for layer in graph.layers for dataset in layer.datasets or ())
     check_weight_count(parameters)
     sizes = [math.prod(shape) for shape in graph.shapes]

@@ -37,7 +37,7 @@ def _child(group: Any, *names: str) -> Any:
     return group
 
 
-def read_dataset(dataset: Any, shape: tuple[int, ...]) -> Array:
+def read_weight(dataset: Any, shape: tuple[int, ...]) -> Array:
     if dataset.is_virtual or dataset.external:
         raise InputError(f"its weights are stored outside the file. {SAVE_AGAIN}")
     # Only chunked data can name a filter, which HDF5 would load as a plug-in and unpack without a limit.

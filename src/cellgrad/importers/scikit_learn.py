@@ -1,7 +1,8 @@
 """A fitted scikit-learn estimator, with the pipeline before it. Nothing here imports sklearn."""
 
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from cellgrad.importers.scikit_learn_columns import (
     number_usage,
     restored,
 )
-from cellgrad.importers.scikit_learn_steps import PREDICTORS, TRANSFORMERS, Calculation, Predictor
+from cellgrad.importers.scikit_learn_steps import PREDICTORS, TRANSFORMERS, Calculation, Estimation
 
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
 _ENCODERS = ("OneHotEncoder", "OrdinalEncoder")
@@ -154,7 +155,7 @@ class _Flow:
             ]
         return self._calculate(TRANSFORMERS[kind](transformer), columns, label)
 
-    def predict(self, estimator: Any, columns: list[_Column], label: str = "") -> tuple[Predictor, list[_Column]]:
+    def predict(self, estimator: Any, columns: list[_Column], label: str = "") -> tuple[Estimation, list[_Column]]:
         kind = _class_of(estimator := _unwrapped(estimator))
         if kind == "Pipeline":
             label, last = estimator.steps[-1]
@@ -200,25 +201,21 @@ def from_scikit_learn(estimator: Any) -> Model:
         if place in flow.usages or own_names is None
     }
     widths = [len(usage.field.labels or [None]) for usage in usages.values()]
-    starts = dict(zip(usages, accumulate([0, *widths]), strict=False))
+    spans = list(pairwise(accumulate(widths, initial=0)))
 
     def function(case: Array, weights: Weights) -> Array:
-        results = {"": case}
+        results: dict[str | int, Array] = {place: case[slice(*span)] for place, span in zip(usages, spans, strict=True)}
         for label, calculation, reads, parts in flow.steps:
-            places = [
-                ("", starts[source] + place) if isinstance(source, int) else (source, place) for source, place in reads
-            ]
-            runs = [
-                results[source][[place for _, place in run]] for source, run in groupby(places, lambda pair: pair[0])
-            ]
-            result = calculation.function(np.concatenate(runs), **{part: weights[key] for part, key in parts.items()})
+            runs = groupby(reads, attrgetter("source"))
+            values = np.concatenate([results[source][[entry.place for entry in run]] for source, run in runs])
+            result = calculation.function(values, **{part: weights[key] for part, key in parts.items()})
             results[label] = name(result, label)
-        return results[label]
+        return results[flow.steps[-1].label]
 
     def original(rows: Array) -> Array:
         given = {place: restored(usage, cells) for (place, usage), cells in zip(usages.items(), rows.T, strict=True)}
         table = as_table([given.get(place, np.full(len(rows), np.nan)) for place in range(len(names))], own_names)
-        method = next(name for name in ("predict_proba", "decision_function", "predict") if hasattr(estimator, name))
+        method = next(one for one in ("predict_proba", "decision_function", "predict") if hasattr(estimator, one))
         outputs = getattr(estimator, method)(table.to_numpy() if own_names is None else table)
         return np.asarray(outputs, float).reshape(len(rows), -1)
 

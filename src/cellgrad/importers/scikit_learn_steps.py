@@ -19,7 +19,7 @@ class Calculation(NamedTuple):
     inverse: Callable[..., Array] | None = None
 
 
-class Predictor(NamedTuple):
+class Estimation(NamedTuple):
     layers: list[Calculation]
     gives: Literal["numbers", "probabilities", "scores"] = "numbers"
 
@@ -138,36 +138,36 @@ def _shares(chances: Array) -> Array:
     return np.where(total == 0, 1 / len(chances), chances / np.where(total == 0, 1, total))
 
 
-def _one_against_rest(model: Any, squash: Squash = sigmoid) -> Predictor:
-    return Predictor([_linear(model, squash), Calculation(_shares)], "probabilities")
+def _one_against_rest(model: Any, squash: Squash = sigmoid) -> Estimation:
+    return Estimation([_linear(model, squash), Calculation(_shares)], "probabilities")
 
 
-def _logistic(model: Any) -> Predictor:
+def _logistic(model: Any) -> Estimation:
     is_binary, scheme = len(model.classes_) == 2, getattr(model, "multi_class", None)  # Gone in scikit-learn 1.8.
     if scheme == "multinomial" and is_binary:
         return _one_against_rest(model, lambda scores: sigmoid(2 * scores))
     if is_binary or scheme == "ovr" or model.solver == "liblinear":
         return _one_against_rest(model)
-    return Predictor([_linear(model), Calculation(softmax)], "probabilities")
+    return Estimation([_linear(model), Calculation(softmax)], "probabilities")
 
 
 def _is_multilabel(model: Any) -> bool:
     return hasattr(model, "_label_binarizer") and model._label_binarizer.y_type_.startswith("multilabel")
 
 
-def _scoring(model: Any) -> Predictor:
-    return Predictor([_linear(model)], "numbers" if _is_multilabel(model) else "scores")
+def _scoring(model: Any) -> Estimation:
+    return Estimation([_linear(model)], "numbers" if _is_multilabel(model) else "scores")
 
 
-def _stochastic_classifier(model: Any) -> Predictor:
+def _stochastic_classifier(model: Any) -> Estimation:
     if model.loss == "modified_huber":
         return _one_against_rest(model, lambda scores: (np.clip(scores, -1, 1) + 1) / 2)
     return _one_against_rest(model) if model.loss == "log_loss" else _scoring(model)
 
 
-def _tweedie(model: Any) -> Predictor:
+def _tweedie(model: Any) -> Estimation:
     is_identity = model.link == "identity" or (model.link == "auto" and model.power <= 0)
-    return Predictor([_linear(model, linear if is_identity else np.exp)])
+    return Estimation([_linear(model, linear if is_identity else np.exp)])
 
 
 _SQUASHES: dict[str, Squash] = {
@@ -176,12 +176,12 @@ _SQUASHES: dict[str, Squash] = {
 }
 
 
-def _perceptron(model: Any) -> Predictor:
+def _perceptron(model: Any) -> Estimation:
     squashes = [*[model.activation] * (len(model.coefs_) - 1), model.out_activation_]
     layers = list(map(_dense, model.coefs_, model.intercepts_, map(_SQUASHES.__getitem__, squashes)))
     if not hasattr(model, "classes_") or _is_multilabel(model):
-        return Predictor(layers)
-    return Predictor([*layers, Calculation(_shares)] if model.n_outputs_ == 1 else layers, "probabilities")
+        return Estimation(layers)
+    return Estimation([*layers, Calculation(_shares)] if model.n_outputs_ == 1 else layers, "probabilities")
 
 
 _REGRESSIONS = """
@@ -192,10 +192,10 @@ _REGRESSIONS = """
 """
 _SCORERS = ("RidgeClassifier", "RidgeClassifierCV", "LinearSVC", "Perceptron", "PassiveAggressiveClassifier")
 
-PREDICTORS: dict[str, Callable[[Any], Predictor]] = {
+PREDICTORS: dict[str, Callable[[Any], Estimation]] = {
     **dict.fromkeys(("MLPClassifier", "MLPRegressor"), _perceptron),
-    **dict.fromkeys(_REGRESSIONS.split(), lambda model: Predictor([_linear(model)])),
-    **dict.fromkeys(("PoissonRegressor", "GammaRegressor"), lambda model: Predictor([_linear(model, np.exp)])),
+    **dict.fromkeys(_REGRESSIONS.split(), lambda model: Estimation([_linear(model)])),
+    **dict.fromkeys(("PoissonRegressor", "GammaRegressor"), lambda model: Estimation([_linear(model, np.exp)])),
     "TweedieRegressor": _tweedie,
     **dict.fromkeys(("LogisticRegression", "LogisticRegressionCV", "LinearDiscriminantAnalysis"), _logistic),
     **dict.fromkeys(_SCORERS, _scoring),
