@@ -208,7 +208,9 @@ def test_no_row_to_predict_is_taken_for_a_total_or_a_note(tmp_path):
     for feature, values in (("kind", ["low", "high", "middle"]), ("x", [1.25, 2.5, 3.75])):
         result = cellgrad.train(table, "y", features=feature, epochs=1)
         (tmp_path / "one column.csv").write_text("\n".join(map(str, [feature, *values])))
-        assert list(result.predict(tmp_path / "one column.csv")) == list(result.predict(pd.DataFrame({feature: values})))
+        assert list(result.predict(tmp_path / "one column.csv")) == list(
+            result.predict(pd.DataFrame({feature: values}))
+        )
         assert len(cellgrad.export(result, np.array(values)[:, None]).outputs) == 3
     rows = pd.DataFrame({"kind": [*["low"] * 5, None, None], "x": [1, 2, 3, 4, 5, 15, None]})
     assert len(cellgrad.train(table, "y", epochs=1).predict(rows)) == 7

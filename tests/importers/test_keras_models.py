@@ -67,7 +67,7 @@ def test_every_layer_and_activation_is_in_a_recorded_model():
         ("channels_first", "probabilities", (5, 4), 0),
         ("text", "probabilities", None, 0),
         ("masked_text", "probabilities", None, 0),
-        ("logits", "scores", (3, 4), 2),
+        ("logits", "logits", (3, 4), 2),
         ("images", "numbers", None, 0),
         ("recurrent", "numbers", None, 0),
         ("named_inputs", "numbers", None, 0),

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from cellgrad.importers.keras_graph import KerasGraph, KerasLayer, Source, flatt
 from cellgrad.importers.keras_layers import Results, Settings, unchanged
 from cellgrad.importers.keras_weights import SAVE_AGAIN, read_weight
 from cellgrad.importers.labels import unused_label
-from cellgrad.importers.model import MOST_WEIGHTS, Field, Model, Weights, check_weight_count, numbered
+from cellgrad.importers.model import MOST_WEIGHTS, Field, Gives, Model, Weights, check_weight_count, numbered
 from cellgrad.maths.activations import ACTIVATIONS
 from cellgrad.maths.network import Layer
 
@@ -163,7 +163,7 @@ def _dense_layers(graph: KerasGraph, weights: Weights, tensors: Tensors) -> list
     return layers
 
 
-def _gives(graph: KerasGraph, tensors: Tensors) -> Literal["numbers", "probabilities", "scores"]:
+def _gives(graph: KerasGraph, tensors: Tensors) -> Gives:
     chain = [layer for layer, _ in _chain(graph, tensors) if layer.class_name not in ("Flatten", "Reshape")]
     output = tensors[graph.outputs[0].step][graph.outputs[0].part]
     if not chain or output.size != output.shape[-1]:
@@ -177,8 +177,8 @@ def _gives(graph: KerasGraph, tensors: Tensors) -> Literal["numbers", "probabili
         return "probabilities"
     loss = (graph.config.get("compile_config") or {}).get("loss")
     if isinstance(loss, dict) and isinstance(loss.get("config"), dict) and loss["config"].get("from_logits"):
-        return "scores" if ("Binary" in loss["class_name"]) == (output.size == 1) else "numbers"
-    return "scores" if ending == "log_softmax" else "numbers"
+        return "logits" if ("Binary" in loss["class_name"]) == (output.size == 1) else "numbers"
+    return "logits" if ending == "log_softmax" else "numbers"
 
 
 def _picture(graph: KerasGraph) -> tuple[int, int] | None:

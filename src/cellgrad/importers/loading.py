@@ -58,7 +58,7 @@ def imported(model: object, example: Array | None) -> Model:
         from cellgrad.importers.scikit_learn import from_scikit_learn
 
         return from_scikit_learn(model)
-    if isinstance(model, Iterable) and not isinstance(model, bytes | dict) and getattr(model, "ndim", 1):
+    if isinstance(model, Iterable) and not isinstance(model, bytes | dict) and getattr(model, "shape", None) != ():
         return from_arrays(list(model))
     raise InputError(
         f"model is of type {type(model).__name__}. Give a .keras or .onnx file, a Keras, PyTorch or "

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -115,9 +114,7 @@ def _picture(inputs: Sequence[Array]) -> tuple[int, int] | None:
     return None
 
 
-def _gives(
-    calls: Sequence[OnnxCall], outputs: Sequence[Array], is_classifier: bool
-) -> Gives:
+def _gives(calls: Sequence[OnnxCall], outputs: Sequence[Array], is_classifier: bool) -> Gives:
     output, *others = outputs
     if is_classifier:  # Converters spell a sigmoid in many ways, so its numbers are the surer sign.
         return "probabilities" if (output >= 0).all() and np.isclose(output.sum(), 1, 1e-9) else "scores"

@@ -47,7 +47,9 @@ def read_cases(
     if isinstance(source, pd.DataFrame):  # Such as get_dummies makes.
         labelled = {name for name, labels, _ in wanted if labels and isinstance(labels[0], str)}
         source = source.astype({name: float for name in source.select_dtypes(bool) if str(name) not in labelled})
-    table, notes = read_table(source, [name for name, _, _ in wanted[:1]] if by_name else [], reading._replace(inputs=len(wanted)))
+    table, notes = read_table(
+        source, [name for name, _, _ in wanted[:1]] if by_name else [], reading._replace(inputs=len(wanted))
+    )
     if by_name and features is None:
         if absent := [name for name, _, _ in wanted if not called_so(table, name)]:
             raise InputError(

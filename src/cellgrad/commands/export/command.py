@@ -156,7 +156,9 @@ def _tidied(model: Model, classes: str | Iterable[Hashable] | None) -> Model:
     if classes is None:
         return model
     given = [name.strip() for name in classes.split(",")] if isinstance(classes, str) else list(classes)
-    names: list[Label] = [int(name) if isinstance(name, Integral) and not isinstance(name, bool) else str(name) for name in given]
+    names: list[Label] = [
+        int(name) if isinstance(name, Integral) and not isinstance(name, bool) else str(name) for name in given
+    ]
     if "" in names or len(set(names)) < max(len(names), 2):
         raise InputError("--classes needs two names or more, all different and none empty, in the outputs' order.")
     return model._replace(classes=names)
@@ -194,7 +196,8 @@ def export(
     is_table = isinstance(data, str | os.PathLike) or hasattr(data, "columns")
     array = None if data is None or is_table else _as_array(data)
     found = _tidied(imported(model, None if array is None or array.dtype == object else array), classes)
-    rows, notes, is_named = None, [], found.knows_names or is_table
+    notes: Sequence[str] = ()
+    rows, is_named = None, found.knows_names or is_table
     if array is not None and _is_plain(found):
         rows = _rows_of(finite_numbers("The data", array, 1), len(found.fields))
     elif data is not None:
@@ -211,7 +214,9 @@ def export(
     if output is not None:
         check_fit(found, _made_up(found, 1) if rows is None else rows)
     source = as_path(model).name if isinstance(model, str | os.PathLike) else "Your model"
-    result = Export(found, rows, [field.name for field in found.fields] * is_named, source, notes).made_from(data, model)
+    result = Export(found, rows, [field.name for field in found.fields] * is_named, source, notes).made_from(
+        data, model
+    )
     if output is not None:
         result.to_excel(output, force=force)
     return result

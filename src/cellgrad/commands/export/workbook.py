@@ -57,9 +57,7 @@ def check_fit(model: Model, rows: Array) -> None:
         check_cases(len(rows), case.cells, case.products)
         width += case.inputs.size * any(field.labels for field in model.fields) + 3 * case.outputs.size
     if width >= _WIDEST:
-        raise InputError(
-            f"A case takes {width:,} columns or more, and Excel has {LAST_COLUMN:,}. Use a smaller model."
-        )
+        raise InputError(f"A case takes {width:,} columns or more, and Excel has {LAST_COLUMN:,}. Use a smaller model.")
 
 
 class PredictionWorkbook:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from cellgrad.commands.mnist.digit import digit_workbook
 from cellgrad.commands.mnist.recipes import RECIPES, Recipe
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_WEIGHTS = 20_000_000
+_WORTH_THREADS = 10_000_000  # Multiplications in a batch. With fewer, cores mostly wait for one another's caches.
 IMAGES_ON_OFFER = 20
 CREDIT = (
     "MNIST is by Yann LeCun, Corinna Cortes and Christopher Burges. "
@@ -120,7 +122,8 @@ class Experiment(Result):
         training, held_out = (part._replace(inputs=part.inputs.take(pixels, axis=1)) for part in (training, held_out))
         trainer, reach = trainer._replace(network=network), reaches(training.inputs)
         start, limit = trainer.start(self._weights[places]), NETWORK_BOUNDS.loss_limit(np.log(sizes[-1]))
-        with progress_bar(self.name, epochs * -(-rows // size)) as progress:
+        threads = 1 if size * self.parameters < _WORTH_THREADS else None
+        with progress_bar(self.name, epochs * -(-rows // size)) as progress, threadpool_limits(threads):
             loop = TrainingLoop(trainer, start, size, held_out, False, np.float32, progress)
             for epoch in range(1, epochs + 1):
                 order = stepped(random.permutation(rows), reach, size)
