@@ -199,6 +199,7 @@ class _Placeholder(BarChart):
 
 
 def _set_up_printing(target: Any, sheet: Sheet, extent: Area) -> None:
+    """No rows repeat on each page: that makes LibreOffice draw stray page breaks over every sheet."""
     target.page_margins = PageMargins(0.4, 0.4, 0.5, 0.5, 0.2, 0.2)
     height = sum(sheet.heights.get(row, sheet.row_height) for row in range(1, min(extent.bottom, 200) + 1)) * 4 / 3
     upright = sheet.printing != "full size" and sheet.pixels(1, extent.right) < min(height, 1400)
@@ -206,5 +207,3 @@ def _set_up_printing(target: Any, sheet: Sheet, extent: Area) -> None:
     if sheet.printing != "full size":
         target.sheet_properties.pageSetUpPr = PageSetupProperties(fitToPage=True)
         target.page_setup.fitToWidth, target.page_setup.fitToHeight = 1, int(sheet.printing == "one page")
-    if sheet.frozen[0]:
-        target.print_title_rows = f"1:{sheet.frozen[0]}"

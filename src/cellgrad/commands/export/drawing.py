@@ -14,7 +14,7 @@ from cellgrad.layout.pictures import PIXEL, draw_picture, pixel_page
 from cellgrad.views.predictions import Decision
 
 SIDES = range(5, 65)  # Of an image that is worth drawing, and fits the screen.
-_CELL_PIXELS, _COLUMNS, _PANEL = 13, 131, 30
+_CELL_PIXELS, _COLUMNS, _PANEL = 13, 131, 28
 _LAYERS_SHOWN, _BARS = 4, 30
 
 
