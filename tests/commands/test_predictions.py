@@ -7,6 +7,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from sklearn.linear_model import SGDClassifier
 from support import (
     ENGINES,
     FLOWERS,
@@ -136,6 +137,43 @@ def test_labels_and_holes_in_the_datas_own_terms(tmp_path, engine):
             cellgrad.export(model, wrong)
 
 
+def test_columns_are_read_as_the_model_knows_them(tmp_path):
+    fields = [Field("age"), Field("alone"), Field("off", ("10%", "20%"), "10%")]
+    model = given(
+        lambda case, _: case @ np.array([1, 100, 0, 1000.0]),
+        {},
+        fields,
+        knows_names=True,
+        columns=["id", "age", "alone", "off"],
+    )
+    table = pd.DataFrame({"off": ["20%", "?"], "alone": [True, False], "age": [3, 4]})
+    table.to_csv(tmp_path / "a.csv", index=False)
+    for data, options in (
+        (tmp_path / "a.csv", {}),
+        (table, {"features": ["alone", "off", "age"]}),
+        (table.rename(columns={"age": "years"}), {"features": ["years", "alone", "off"]}),
+        (table.to_dict("records"), {}),
+        ([[7, 3, 1, "20%"], [8, 4, 0, None]], {}),
+    ):
+        assert cellgrad.export(model, data, **options).outputs.tolist() == [[1103], [4]]
+    assert cellgrad.export(model, table.iloc[0]).outputs.tolist() == [[1103]]
+    with pytest.raises(InputError, match="'50%' is not a label"):
+        cellgrad.export(model, table.assign(off="50%"))
+    with pytest.raises(InputError, match="reads 'age', which the data lack"):
+        cellgrad.export(model, table.rename(columns={"age": "years"}), features=["alone", "years", "off"])
+
+
+@pytest.mark.parametrize("loss", ["modified_huber", "log_loss"])
+@pytest.mark.parametrize("engine", ENGINES)
+def test_answers_are_scikit_learns_where_its_probabilities_tie(tmp_path, loss, engine):
+    rows = np.random.default_rng(1).normal(size=(60, 2)) * 50
+    for classes in (np.arange(60) % 3, np.arange(60) % 2 == 0):
+        fitted = SGDClassifier(loss, random_state=0).fit(rows, classes)
+        result = cellgrad.export(fitted, rows, output=tmp_path / "a.xlsx")
+        assert result.answers == fitted.predict(rows).tolist()
+        assert_proved(*result.files, engine=engine)
+
+
 def test_a_model_that_the_original_contradicts_is_refused(tmp_path):
     def model(scale):
         return given(lambda case, _: case * 2, {}, numbered(2), original=lambda rows: rows * scale)
@@ -214,6 +252,15 @@ def test_no_row_to_predict_is_taken_for_a_total_or_a_note(tmp_path):
         assert len(cellgrad.export(result, np.array(values)[:, None]).outputs) == 3
     rows = pd.DataFrame({"kind": [*["low"] * 5, None, None], "x": [1, 2, 3, 4, 5, 15, None]})
     assert len(cellgrad.train(table, "y", epochs=1).predict(rows)) == 7
+
+
+def test_new_rows_keep_their_holes_and_are_warned_about(tmp_path):
+    new = pd.read_csv(FLOWERS)[:2].assign(**{"soil": [None, "clay"], "height cm": [None, 1e4]})
+    result = cellgrad.train(FLOWERS, "species", epochs=2, predict=new, output=(path := tmp_path / "a.xlsx"))
+    assert not {asked(path, "soil"), asked(path, "height cm")} & all_cells(path).keys()
+    assert stored(path, "prediction") == result.summary()["predictions"][:1]
+    assert ["far outside" in line for line in str(result).splitlines()[-3:-1]] == [False, True]
+    assert_proved(path)
 
 
 def test_a_hole_in_a_column_that_had_none_is_filled_from_the_training_rows():

@@ -46,12 +46,16 @@ def _layers(model: Sequence[Sequence[Any]]) -> list[Layer]:
                 "A kernel is (inputs, units); transpose PyTorch's."
             )
         name = str(getattr(given[2], "name", given[2]))
-        # These two are scikit-learn's names.
+        # Keras's and scikit-learn's names.
         layers.append(
             Layer(
                 kernel,
                 bias,
-                choose("activation", {"identity": "linear", "logistic": "sigmoid"}.get(name, name), ACTIVATIONS),
+                choose(
+                    "activation",
+                    {"None": "linear", "identity": "linear", "logistic": "sigmoid"}.get(name, name),
+                    ACTIVATIONS,
+                ),
             )
         )
     if not layers:

@@ -41,6 +41,9 @@ class Model(NamedTuple):
     # None for an empty cell) if any field has labels or a fill. It gives the same outputs, a row per case.
     original: Callable[[Array], Array] | None = None
     layers: Sequence[Layer] = ()  # If it is just these dense layers on its fields.
+    columns: Sequence[str] = ()  # Of the table that it was fitted on, if it has fields for only some.
+    output_names: Sequence[str] = ()  # If they are just numbers, and it knows them.
+    caveat: str = ""  # On how its inputs were read, if its user may have meant otherwise.
 
 
 def numbered(count: int, prefix: str = "x") -> list[Field]:

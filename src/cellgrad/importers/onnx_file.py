@@ -70,6 +70,17 @@ def onnx_model(path: Path, example: Array | None, with_original: bool = True) ->
         gives=_gives(calls, [rehearsal.values[output] for output in graph.outputs], bool(classes)),
         classes=classes,
         original=original if runner else None,
+        caveat=_caveat([*blanks.values(), *(rehearsal.values[output] for output in graph.outputs)]),
+    )
+
+
+def _caveat(ends: Sequence[Array]) -> str:
+    firsts = {end.shape[0] if end.ndim else 1 for end in ends}
+    if len(firsts) > 1 or firsts == {1} or ends[0].ndim < 2:
+        return ""
+    return (
+        f"Its input has the fixed shape {ends[0].shape}, so all of that is one case. "
+        f"If {len(ends[0])} is a batch, save the model again with a batch of 1."
     )
 
 

@@ -226,6 +226,9 @@ def from_scikit_learn(estimator: Any) -> Model:
         sum(array.size for layer in predictor.layers for array in layer.weights.values() if array is not None),
         knows_names=own_names is not None,
         gives=predictor.gives,
-        classes=[] if predictor.gives == "numbers" else list(map(as_label, estimator.classes_)),
+        classes=[]
+        if predictor.gives == "numbers"
+        else [one if isinstance(one, bool) else as_label(one) for one in estimator.classes_.tolist()],
         original=original,
+        columns=flow.names,
     )

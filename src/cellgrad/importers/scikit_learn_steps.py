@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from cellgrad.engine.symbols import Array
+from cellgrad.engine.symbols import Array, name
 from cellgrad.errors import InputError
 from cellgrad.maths.activations import linear, relu, sigmoid, softmax
 from cellgrad.maths.layers import Squash, rescaled
@@ -135,7 +135,8 @@ def _shares(chances: Array) -> Array:
     if len(chances) == 1:
         return np.concatenate([1 - chances, chances])
     total = np.sum(chances)
-    return np.where(total == 0, 1 / len(chances), chances / np.where(total == 0, 1, total))
+    is_none = np.sign(total) == 0  # To some programs, a tiny number equals 0.
+    return np.where(is_none, 1 / len(chances), chances / np.where(is_none, 1, total))
 
 
 def _one_against_rest(model: Any, squash: Squash = sigmoid) -> Estimation:
@@ -160,9 +161,19 @@ def _scoring(model: Any) -> Estimation:
 
 
 def _stochastic_classifier(model: Any) -> Estimation:
-    if model.loss == "modified_huber":
-        return _one_against_rest(model, lambda scores: (np.clip(scores, -1, 1) + 1) / 2)
-    return _one_against_rest(model) if model.loss == "log_loss" else _scoring(model)
+    squashes: dict[str, Squash] = {
+        "log_loss": sigmoid,
+        "modified_huber": lambda scores: (np.clip(scores, -1, 1) + 1) / 2,
+    }
+    if not (squash := squashes.get(model.loss)):
+        return _scoring(model)
+
+    def shares(scores: Array) -> Array:
+        # Its probabilities often saturate and tie, and then the scores decide. This lets the top one win.
+        is_top = scores == np.max(scores) if scores.size > 1 else 0
+        return _shares(name(squash(scores), "each class against the rest")) + np.where(is_top, 1e-11, 0)
+
+    return Estimation([_linear(model), Calculation(shares)], "probabilities")
 
 
 def _tweedie(model: Any) -> Estimation:

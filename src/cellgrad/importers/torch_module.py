@@ -54,7 +54,7 @@ def _first_case(module: "Module", example: Array | None) -> "Tensor":
     first = layers[0] if layers else None
     if example is None:
         if not isinstance(first, torch.nn.Linear):
-            raise InputError("The module does not say what shape it takes. Give data: an array with a row per example.")
+            raise InputError("The module does not say what shape it takes. Give data: numbers, with a row per example.")
         example = np.zeros((1, first.in_features))
     if not example.ndim or not example.size:
         raise InputError("The data is empty. Give an array with a row per example.")

@@ -212,7 +212,10 @@ def _bad_cells(block: Block) -> list[Condition]:
     is_holed = has_holes(symbol) and symbol.ndim == 1  # A column of data, whose empty cells are filled.
     holes = [Condition([area], "ISBLANK({cell})", "hole")] * is_holed
     if options := [options for place, options in block.sheet.choices if place == area]:
-        return [*holes, Condition([area], "SUMPRODUCT(--EXACT({cell},{options}))=0", "bad cell", options[0])]
+        is_unknown = "SUMPRODUCT(--EXACT({cell},{options}))=0"
+        if options[0].dtype == float:
+            is_unknown = "OR(NOT(ISNUMBER({cell})),COUNTIF({options},{cell})=0)"
+        return [*holes, Condition([area], is_unknown, "bad cell", options[0])]
     faults = ["NOT(ISNUMBER({cell}))" if symbol.value.dtype.kind == "f" else "ISTEXT({cell})"]
     if isinstance(symbol, Limited):
         low, high, below, not_zero = symbol.limits

@@ -20,7 +20,7 @@ from cellgrad.readers.choosing import (
     refuse_holes,
     resolve,
 )
-from cellgrad.readers.columns import RawColumn, as_text, fold, in_quotes, is_word, listed, tidy
+from cellgrad.readers.columns import RawColumn, as_text, fold, in_quotes, is_number, is_word, listed, tidy
 from cellgrad.readers.tables import Reading, Source, read_table
 
 Wanted = tuple[str, Sequence[str | float] | None, object]  # An input's name, its labels, and its fill if it has one.
@@ -44,20 +44,25 @@ def read_cases(
     exclude: Names = None,
 ) -> Rows:
     """The columns are those in `features`; or those of the same names; or the only ones that fit, in their order."""
-    if isinstance(source, pd.DataFrame):  # Such as get_dummies makes.
-        labelled = {name for name, labels, _ in wanted if labels and isinstance(labels[0], str)}
-        source = source.astype({name: float for name in source.select_dtypes(bool) if str(name) not in labelled})
     table, notes = read_table(
         source, [name for name, _, _ in wanted[:1]] if by_name else [], reading._replace(inputs=len(wanted))
     )
-    if by_name and features is None:
+    used = [] if by_name and features is None else _in_order(table, wanted, features, exclude)
+    # A model's own names count for more than the order in which they are given.
+    if by_name and (
+        not used
+        or any(called_so(others(used, [cells]), name) for cells, (name, _, _) in zip(used, wanted, strict=True))
+    ):
+        table = used or table
         if absent := [name for name, _, _ in wanted if not called_so(table, name)]:
             raise InputError(
                 f"The model reads {listed(absent)}, which the data lack. Their columns are: {names_of(table)}."
             )
         used = [find(table, name, "--data") for name, _, _ in wanted]
-    else:
-        used = _in_order(table, wanted, features, exclude)
+    used = [
+        cells if labels and isinstance(labels[0], str) else _counting_truths(cells)
+        for cells, (_, labels, _) in zip(used, wanted, strict=True)
+    ]
     pairs = list(zip(used, wanted, strict=True))
     columns = read_numbers([cells for cells, (_, labels, _) in pairs if not labels], reading, notes)
     columns |= {cells: _labels(cells, labels, reading) for cells, (_, labels, _) in pairs if labels}
@@ -70,10 +75,18 @@ def read_cases(
     return Rows(values, [cells.name for cells in used], used[0].values.index.to_numpy(), notes)
 
 
+def _counting_truths(cells: RawColumn) -> RawColumn:
+    """True and False as 1 and 0, such as get_dummies makes."""
+    truths = {"True": 1.0, "False": 0.0}
+    if cells.values.dtype != object or not set(cells.values.dropna()) <= truths.keys():
+        return cells
+    return RawColumn(cells.name, cells.values.map(truths).astype(float))
+
+
 def _in_order(table: list[RawColumn], wanted: Sequence[Wanted], features: Names, exclude: Names) -> list[RawColumn]:
     named, excluded, count = resolve(table, features, "--features"), resolve(table, exclude, "--exclude"), len(wanted)
     indexes = [] if named else [cells for cells in table if is_index(cells)]
-    used = others(named, excluded) if named else measurements(others(table, excluded + indexes), count)
+    used = others(named, excluded) if named else _measurements(others(table, excluded + indexes), count)
     if len(used) != count:
         aside = f", not counting the index in {names_of(indexes)}" if indexes else ""
         raise InputError(
@@ -83,6 +96,12 @@ def _in_order(table: list[RawColumn], wanted: Sequence[Wanted], features: Names,
             f"with --features. The columns are: {names_of(table)}."
         )
     return used
+
+
+def _measurements(table: list[RawColumn], count: int) -> list[RawColumn]:
+    as_numbers = {_counting_truths(cells): cells for cells in table}
+    numeric = measurements(table, count)
+    return numeric if len(numeric) == count else [as_numbers[cells] for cells in measurements(list(as_numbers), count)]
 
 
 def _labels(cells: RawColumn, known: Sequence[str | float], reading: Reading) -> NDArray[np.object_]:
@@ -96,7 +115,7 @@ def _labels(cells: RawColumn, known: Sequence[str | float], reading: Reading) ->
     labels = []
     for code, cell in enumerate(distinct.tolist()):
         label = spellings.get(text := as_text(cell), forgiven.get(fold(text).removesuffix(".")))
-        if label is None and (is_word(text) or not isinstance(cell, str) or text[-1].isdigit()):
+        if label is None and (is_word(text) or is_number(text)):
             problem = f"{in_quotes(cell)} is not a label that the model knows. Those are: {listed(list(known))}."
             raise cells.error(cells.values.index[int(np.argmax(codes == code))], problem)
         labels.append(label)  # None for a mark such as ? or NA, which is a hole.

@@ -190,7 +190,7 @@ class RawColumn:
         for cell in self._counts if self.units else self.texts:
             digits, unit, marks = self.texts.get(cell, (str(cell), "", ".,"))
             if not marks:
-                problem = "is not a number. Correct it, or name the column in --labels or --exclude."
+                problem = "is not a number. Correct it, or name the column in --exclude or, to train, --labels."
             elif self.units and unit != self.units[0] and digits.strip("0.,"):
                 problem = f"lacks the {self.units[0]!r} of other cells. Use one unit throughout."
             elif mark and mark not in marks:

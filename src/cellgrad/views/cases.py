@@ -26,12 +26,12 @@ class Question(NamedTuple):
 
 
 def spelled(labels: Array) -> list[str]:
-    return [label if isinstance(label, str) else f"{label:.15g}" for label in value_of(labels).tolist()]
+    return [str(label) if isinstance(label, str | bool) else f"{label:.15g}" for label in value_of(labels).tolist()]
 
 
 def as_labels(labels: Sequence[str | float]) -> Array:
     """Cells of text; or of numbers, if they all are."""
-    is_text = any(isinstance(label, str) for label in labels)
+    is_text = any(isinstance(label, str | bool) for label in labels)
     return Input(np.array(spelled(np.array(labels, object)), object) if is_text else np.array(labels, float))
 
 

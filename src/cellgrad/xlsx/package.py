@@ -78,6 +78,8 @@ def _rules(highlight: Highlight, area: Area) -> list[Rule]:
         return [ColorScaleRule("min", None, "FFF5B971", "num", 0, "FFFFFFFF", "max", None, "FF7DB9E3")]
     if highlight == "ink":
         return [ColorScaleRule("num", 0, "FFFFFBEA", end_type="num", end_value=1, end_color="FF" + theme.INK)]
+    if highlight == "shade":  # Ink on any scale.
+        return [ColorScaleRule("num", 0, "FFFFFBEA", end_type="max", end_color="FF" + theme.INK)]
     if highlight == "map":
         return [ColorScaleRule("min", None, "FFE9EFF6", end_type="max", end_color="FF084B77")]
     if highlight == "count":

@@ -1,7 +1,7 @@
 """`export`: a trained model as a live prediction sheet."""
 
 import os
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -74,16 +74,13 @@ class Export(WorkbookResult):
         self._rows = _made_up(model, 1) if rows is None else rows
         self._names, self._source, self._notes, self.parameters = names, source, notes, model.parameters
         self.outputs = _outputs(model, self._rows)
-        if not np.isfinite(self.outputs).all():
-            mend = (
-                "Give it a row of its own with --data."
-                if rows is None
-                else "Scale them as its training data were scaled."
-            )
-            raise InputError(f"The model overflows on {'a row of zeros' if rows is None else 'these rows'}. {mend}")
+        if (undefined := np.flatnonzero(~np.isfinite(self.outputs).all(axis=1))).size:
+            where = "a row of zeros" if rows is None else f"example {undefined[0] + 1}"
+            mend = "Give it a row with --data." if rows is None else "Check that row, and the scale of its inputs."
+            raise InputError(f"The model overflows, or has no real value, on {where}. {mend}")
         if model.classes and len(model.classes) != max(self.outputs.shape[1], 2):
             raise InputError(
-                f"--classes has {len(model.classes)} names, and the model has {max(self.outputs.shape[1], 2)} classes."
+                f"--classes has {len(model.classes)} names, and the outputs need {max(self.outputs.shape[1], 2)}."
             )
         self.difference = _compare(model, _made_up(model, _PROBES) if rows is None else rows[:_COMPARED_ROWS])
         self._model = model
@@ -193,24 +190,34 @@ def export(
     """
     if output is not None:
         check_destination(output, force, data, model)
-    is_table = isinstance(data, str | os.PathLike) or hasattr(data, "columns")
-    array = None if data is None or is_table else _as_array(data)
-    found = _tidied(imported(model, None if array is None or array.dtype == object else array), classes)
-    notes: Sequence[str] = ()
-    rows, is_named = None, found.knows_names or is_table
-    if array is not None and _is_plain(found):
-        rows = _rows_of(finite_numbers("The data", array, 1), len(found.fields))
-    elif data is not None:
-        from cellgrad.readers.cases import read_cases  # It brings in pandas.
-        from cellgrad.readers.tables import Reading
+    data = _as_table_or_array(data)
+    found = _tidied(imported(model, _example(data, features, exclude)), classes)
+    is_named, rows, notes = (
+        found.knows_names or not isinstance(data, np.ndarray | None),
+        None,
+        [found.caveat] * bool(found.caveat),
+    )
+    try:
+        if (
+            isinstance(data, np.ndarray)
+            and _is_plain(found)
+            and data.shape[-1] not in {len(found.columns)} - {len(found.fields)}
+        ):
+            rows = _rows_of(finite_numbers("The data", data, 1), len(found.fields))
+        elif data is not None:
+            from cellgrad.readers.cases import read_cases  # It brings in pandas.
+            from cellgrad.readers.tables import Reading
 
-        table, names = data, [field.name for field in found.fields]
-        if array is not None:
-            table = frame(_rows_of(array, len(names)), columns=names).infer_objects()
-        reading = Reading(sheet, decimal, encoding, header=not no_header)
-        by_name = not is_table or (found.knows_names and not no_header)
-        rows, names, _, notes = read_cases(table, found.fields, reading, by_name, features, exclude)
-        found = found._replace(fields=[one._replace(name=name) for one, name in zip(found.fields, names, strict=True)])
+            table = _with_names(data, found) if isinstance(data, np.ndarray) else data
+            reading, by_name = (
+                Reading(sheet, decimal, encoding, not no_header),
+                table is not data or (found.knows_names and not no_header),
+            )
+            rows, names, _, read = read_cases(table, found.fields, reading, by_name, features, exclude)
+            fields = [field._replace(name=name) for field, name in zip(found.fields, names, strict=True)]
+            found, notes = found._replace(fields=fields), notes + read
+    except InputError as error:
+        raise InputError(f"{error}\n{found.caveat}".strip()) from None
     if output is not None:
         check_fit(found, _made_up(found, 1) if rows is None else rows)
     source = as_path(model).name if isinstance(model, str | os.PathLike) else "Your model"
@@ -222,7 +229,25 @@ def export(
     return result
 
 
-def _as_array(data: Any) -> Array:
+def _example(data: Any, *choices: object) -> Array | None:
+    """The data as numbers, if that is all they are. A model that does not know its input's shape learns it there."""
+    if hasattr(data, "columns") and not any(choice is not None for choice in choices):
+        data = data.to_numpy() if data.size else None
+    return data if isinstance(data, np.ndarray) and data.dtype != object else None
+
+
+def _with_names(data: Array, model: Model) -> "pd.DataFrame":
+    names = model.columns if data.shape[-1] == len(model.columns) else [field.name for field in model.fields]
+    return frame(_rows_of(data, len(names)), columns=names).infer_objects()
+
+
+def _as_table_or_array(data: Any) -> Any:
+    if data is None or isinstance(data, str | os.PathLike) or hasattr(data, "columns"):
+        return data
+    if hasattr(data, "to_frame") and any(isinstance(label, str) for label in data.index):  # One row of a table.
+        return data.to_frame().T.infer_objects()
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        return frame(data)
     try:
         array = np.asarray(data.detach() if hasattr(data, "detach") else data)
     except (TypeError, ValueError, RuntimeError) as error:

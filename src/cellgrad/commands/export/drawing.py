@@ -54,7 +54,7 @@ def draw_drawing(
         sheet.write(row, left, words, theme.HEADING, span, 3)  # Over several rows, so that all stay square.
 
     heading(3, LEFT, panel, "Draw")
-    draw_picture(sheet, drawn, 7, LEFT, theme.EDITABLE.but(number_format=";;;", shrink=False))
+    draw_picture(sheet, drawn, 7, LEFT, theme.EDITABLE.but(number_format=";;;", shrink=False), "shade")
     sheet.nearest(drawn).label = "the drawing"
     book.workbook.define("drawing", drawn)
     beside = LEFT + panel + 2

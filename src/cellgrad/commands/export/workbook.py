@@ -43,7 +43,7 @@ def output_names(model: Model, count: int) -> list[str]:
     if model.classes:
         return spelled(np.array(model.classes, object))[-count:]
     if model.gives == "numbers":
-        return unit_names((0, count))[-1]
+        return unit_names((0, count), outputs=model.output_names)[-1]
     return [f"class {number}" for number in range(max(count, 2))][-count:]
 
 

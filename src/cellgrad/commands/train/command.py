@@ -28,7 +28,7 @@ from cellgrad.commands.train.data_sheets import answers
 from cellgrad.commands.train.defaults import default_batch_size, default_epochs, default_l2, default_rate
 from cellgrad.commands.train.encoding import Labels
 from cellgrad.commands.train.giveaways import giveaways
-from cellgrad.commands.train.predicting import Answers, answers_to, as_model
+from cellgrad.commands.train.predicting import FAR_OUT, Answers, answers_to, as_model
 from cellgrad.commands.train.recorded_workbook import recorded_workbook
 from cellgrad.commands.train.run import TrainingPlan, TrainingRun
 from cellgrad.commands.train.size import MAX_FORMULAS, cases_that_fit, epochs_that_fit
@@ -191,10 +191,11 @@ class Training(WorkbookResult):
                         str(row),
                         "unknown label" if answer is None else answer if isinstance(answer, str) else f"{answer:.6g}",
                         "" if sure is None else f"{sure:.3f}",
+                        FAR_OUT * is_far_out,
                     ]
-                    for row, answer, sure in islice(zip(numbers, *given, strict=True), _PRINTED_ANSWERS)
+                    for row, answer, sure, is_far_out in islice(zip(numbers, *given, strict=True), _PRINTED_ANSWERS)
                 ]
-                header = ["row", "predicted", "probability" * any(given.probabilities)]
+                header = ["row", "predicted", "probability" * any(given.probabilities), ""]
                 yield f"\n{title}:\n{aligned([header, *rows])}"
                 yield from [f"… and {count - len(rows):,} more, which --json lists."] * (count > len(rows))
         if self.files and shown > (fitting := cases_that_fit(self._plan)):

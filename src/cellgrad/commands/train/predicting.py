@@ -18,7 +18,7 @@ from cellgrad.views.cases import Cases
 from cellgrad.views.layers import forward_columns, layer_name, nodes
 from cellgrad.views.predictions import Outcome, decide, draw_predictions, unchecked
 
-_FAR_OUT = "far outside the training range"
+FAR_OUT = "far outside the training range"
 _AT_ONCE = 4096  # Rows.
 
 
@@ -32,12 +32,12 @@ def _gives(layers: Sequence[Layer]) -> Literal["probabilities", "scores"]:
 
 
 def _cases(features: Sequence[Encoder], rows: Array) -> Cases:
-    """The sheet fills a hole only in a column that had some. Any other is filled here."""
-    rows = rows.copy()
-    for column, feature in zip(rows.T, features, strict=True):
-        if feature.fill is None and (holes := np.equal(column, np.array(None))).any():
-            column[holes] = feature.usual
-    return Cases([feature.question() for feature in features], rows)
+    """A column may have holes if it had some in training, or has some in these rows."""
+    questions = [feature.question() for feature in features]
+    for place, (feature, column) in enumerate(zip(features, rows.T, strict=True)):
+        if feature.fill is None and None in column.tolist():
+            questions[place] = questions[place]._replace(fill=Input(feature.usual))
+    return Cases(questions, rows)
 
 
 class Answers(NamedTuple):
@@ -45,12 +45,13 @@ class Answers(NamedTuple):
 
     predicted: list[Label | None]
     probabilities: list[float | None]
+    far_out: list[bool]
 
 
 def answers_to(predictor: Predictor, rows: Array) -> Answers:
     features, target, layers, _ = predictor
     layers = [Layer(value_of(kernel), value_of(bias), activation) for kernel, bias, activation in layers]
-    answers = Answers([], [])
+    answers = Answers([], [], [])
     for begin in range(0, len(rows), _AT_ONCE):
         cases = _cases(features, rows[begin : begin + _AT_ONCE])
         last, sure = forward(layers, value_of(cases.encoded))[-1], None
@@ -59,6 +60,10 @@ def answers_to(predictor: Predictor, rows: Array) -> Answers:
             found = [target.classes[place] for place in value_of(places).astype(int).tolist()]
         else:
             found = value_of(target.decode(last.outputs[:, 0])).tolist()
+        far = _far_out(features, cases)
+        answers.far_out.extend(
+            np.any([value_of(one) for one in far.values()] or [np.zeros(cases.count)], axis=0).tolist()
+        )
         for row, check in enumerate(value_of(cases.check(theme.RIGHT_MARK)).tolist()):
             is_sound = check == theme.RIGHT_MARK
             answers.predicted.append(found[row] if is_sound else None)
@@ -79,6 +84,10 @@ def draw_prediction(book: Book, predictor: Predictor, rows: Array, ending: Endin
     if not len(rows):
         rows = np.array([[value_of(feature.given)[0] for feature in features]], object)
     cases = _cases(features, rows)
+    for feature, question in zip(features, cases.questions, strict=True):
+        if feature.fill is None and question.fill is not None:
+            fill = Column(feature.name, question.fill, theme.FIXED, decimals=None)
+            book.chart_tables.append(("Predict: what an empty cell stands for", [fill]))
     passes = forward(layers, cases.encoded)
     workings, last = unchecked(forward_columns(passes, layers, names)), passes[-1]
     stops = [(ending.stopped, ending.word)] if ending else []
@@ -97,14 +106,18 @@ def draw_prediction(book: Book, predictor: Predictor, rows: Array, ending: Endin
     return Shown([layer[0] for layer in nodes(passes)], predictions.is_sound[0])
 
 
-def _with_warning(outcome: Outcome, features: Sequence[Encoder], cases: Cases) -> Outcome:
+def _far_out(features: Sequence[Encoder], cases: Cases) -> dict[str, Array]:
     """A network only guesses, far from the numbers that it was trained on."""
-    pairs = [(one, given) for one, given in zip(features, cases.given, strict=True) if isinstance(one, Numbers)]
-    if not pairs:
+    pairs = zip(features, cases.given, strict=True)
+    return {one.name: np.where(one.is_far_out(given), 1, 0) for one, given in pairs if isinstance(one, Numbers)}
+
+
+def _with_warning(outcome: Outcome, features: Sequence[Encoder], cases: Cases) -> Outcome:
+    if not (columns := _far_out(features, cases)):
         return outcome
-    far = np.stack([np.where(feature.is_far_out(given), 1, 0) for feature, given in pairs], axis=1)
-    column = Column("far out?", far, equation="1 if so", decimals=0, names=[feature.name for feature, _ in pairs])
-    return outcome._replace(workings=[column, *outcome.workings], note=np.where(np.max(far, axis=1) > 0, _FAR_OUT, ""))
+    far = np.stack(list(columns.values()), axis=1)
+    column = Column("far out?", far, equation="1 if so", decimals=0, names=list(columns))
+    return outcome._replace(workings=[column, *outcome.workings], note=np.where(np.max(far, axis=1) > 0, FAR_OUT, ""))
 
 
 def as_model(predictor: Predictor) -> Model:
@@ -134,4 +147,8 @@ def as_model(predictor: Predictor) -> Model:
 
     parameters = sum(part.size for layer in layers for part in layer.weights)
     model = Model(function, weights, fields_of(features), parameters, knows_names=True)
-    return model._replace(gives=_gives(layers), classes=target.classes) if isinstance(target, Labels) else model
+    return (
+        model._replace(gives=_gives(layers), classes=target.classes)
+        if isinstance(target, Labels)
+        else model._replace(output_names=[target.name])
+    )
