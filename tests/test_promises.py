@@ -53,8 +53,7 @@ def fresh(tmp_path_factory):
     for topic in TOPICS:
         cellgrad.exercise(topic, output=folder)
     cellgrad.export(cellgrad.train(FLOWERS, "species", epochs=1), FLOWERS, output=folder / "labels.xlsx")
-    for model in (ROOT / "golden/models").rglob("*lenet*.onnx"):
-        cellgrad.export(model, classes=list("abcdefghij"), output=folder / "image.xlsx")
+    cellgrad.export(ROOT / "golden/models/onnx/script_lenet.onnx", classes=list("abcd"), output=folder / "image.xlsx")
     cellgrad.check().to_excel(folder / "check.xlsx")
     for network in (networks.cnn, networks.scanned_lstm, partial(networks.transformer, 6, 1, 2, 4)):
         function, arrays = network()

@@ -124,7 +124,7 @@ def test_labels_and_holes_in_the_datas_own_terms(tmp_path, engine):
         ("size", "12", "not a number"),
         ("colour", "Red", 111.5),
         ("colour", "ab", "unknown label"),
-        ("floor", None, "unknown label"),
+        ("floor", None, "empty label"),
         ("floor", 1, "unknown label"),
     ):
         assert result_after(path, {asked(path, name): value}, "outputs", engine) == [expected, 237]

@@ -105,7 +105,7 @@ def test_a_blank_is_not_the_class_zero_and_predict_leaves_the_summary_alone(tmp_
     assert [found["names"]["final_loss"] for found in (blank, unknown)] == [["not a number"], ["unknown label"]]
     assert (typed["names"]["final_loss"], typed["names"]["prediction"]) == (
         close([result.final_loss]),
-        ["unknown label"],
+        ["empty label"],
     )
 
 

@@ -101,7 +101,10 @@ class Cases:
             if question.labels is not None
         ]
         if found:
-            otherwise = np.where(sum(found[1:], found[0]) == len(found), otherwise, UNKNOWN_LABEL)
+            pairs = zip(self.questions, self.given, strict=True)
+            empties = [np.where(given == "", 1, 0) for one, given in pairs if one.labels is not None]
+            words = np.where(sum(empties[1:], empties[0]) > 0, "empty label", UNKNOWN_LABEL)
+            otherwise = np.where(sum(found[1:], found[0]) == len(found), otherwise, words)
         return np.where(apply(operations.COUNT, self.encoded) == len(self.names), otherwise, NOT_A_NUMBER)
 
 
