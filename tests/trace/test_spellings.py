@@ -51,6 +51,7 @@ a @ np.arange(len(v)); a.dot(w); np.dot(s, a); np.dot(a, t.mT); np.vecdot(t, a);
 np.tensordot(t, w, (0, -1)); np.tensordot(u, v, 0); np.inner(a, b); np.inner(s, v); np.outer(u, a[:2])
 np.einsum("ij,jk", a, w); np.einsum("...j,jk->...k", t, w); np.einsum("ii", a @ b.T); np.einsum("i,ij,j->", u, a, v)
 np.einsum("kij->jk", t); np.einsum("ij,ij->ij", a, one); np.einsum("ij,kl->", a, w); np.einsum(",i", s, v)
+np.convolve(v > -9, u > -9) * 1.0; np.correlate(v > -9, u > -9, "full") * 1.0
 np.convolve(v, u); np.convolve(u, v, "same"); np.convolve(v, z, "valid"); np.correlate(v, u, "same")
 np.correlate(z, a.ravel()); np.correlate(u, v, "same"); np.correlate(z, v, "full"); np.convolve(v, [1, -1]); a.T; t.mT
 t.transpose(2, 0, 1); np.transpose(t, (1, 0, 2)); np.matrix_transpose(t); t.swapaxes(0, -1); np.moveaxis(t, 0, -1)

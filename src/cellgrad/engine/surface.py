@@ -361,7 +361,7 @@ FUNCTIONS.update(
         },
         **{function.__name__: _splitter(function) for function in (np.split, np.array_split, np.hsplit, np.vsplit)},
         **{function.__name__: partial(_with_zeros, function) for function in (np.tril, np.triu, np.diag)},
-        "convolve": products.convolve_vectors,
+        "convolve": _keeping_booleans(products.convolve_vectors),
         "pad": _pad,
         "append": _append,
         "indexing": _indexing,
