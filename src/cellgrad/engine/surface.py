@@ -293,7 +293,7 @@ _MOVERS = (
     *(np.flipud, np.moveaxis, np.ravel, np.repeat, np.reshape, np.roll, np.rot90, np.squeeze, np.swapaxes, np.tile),
     *(np.transpose, np.matrix_transpose, np.delete, sliding_window_view),
 )
-_PRODUCTS = (*(products.matmul, products.dot, products.tensordot, products.einsum, products.inner, products.correlate),)
+_PRODUCTS = (products.matmul, products.dot, products.tensordot, products.einsum, products.inner, products.correlate)
 _ON_NUMBERS = (
     *(operations.SQUARE, operations.SQUARE_ROOT, operations.EXPONENTIAL, operations.LOGARITHM, operations.TANH),
     *(operations.COMMON_LOGARITHM, operations.SINE, operations.COSINE, operations.TANGENT, operations.SIGN),

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cellgrad.engine.symbols import Array, name
 from cellgrad.errors import InputError
+from cellgrad.importers.model import Gives
 from cellgrad.maths.activations import linear, relu, sigmoid, softmax
 from cellgrad.maths.layers import Squash, rescaled
 
@@ -21,7 +22,7 @@ class Calculation(NamedTuple):
 
 class Estimation(NamedTuple):
     layers: list[Calculation]
-    gives: Literal["numbers", "probabilities", "scores"] = "numbers"
+    gives: Gives = "numbers"
 
 
 # Transformers

@@ -27,9 +27,8 @@ Wanted = tuple[str, Sequence[str | float] | None, object]  # An input's name, it
 
 
 class Rows(NamedTuple):
-    values: NDArray[
-        Any
-    ]  # A column for each input: floats; or objects, with None for a hole, if any has labels or a fill.
+    # A column for each input: floats; or objects, with None for a hole, if any has labels or a fill.
+    values: NDArray[Any]
     names: list[str]
     numbers: NDArray[np.int64]  # As a spreadsheet shows them.
     notes: list[str]

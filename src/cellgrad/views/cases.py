@@ -108,18 +108,14 @@ class Cases:
         return np.where(apply(operations.COUNT, self.encoded) == len(self.names), otherwise, NOT_A_NUMBER)
 
 
+def _as_text(cell: str | float) -> str:
+    return cell if isinstance(cell, str) else f"{cell:.15g}"
+
+
 def _typed(question: Question, values: Array) -> Column:
     is_text = question.labels is not None and question.labels.dtype == object
-    cells = [
-        None
-        if cell is None
-        else cell
-        if is_text and isinstance(cell, str)
-        else f"{cell:.15g}"
-        if is_text
-        else float(cell)
-        for cell in values.tolist()
-    ]
+    convert = _as_text if is_text else float
+    cells = [None if cell is None else convert(cell) for cell in values.tolist()]
     kind = Input if question.fill is None else Fillable
     symbol = kind(np.array(cells, object if is_text or question.fill is not None else float))
     hint = "a number" if question.labels is None else "from the list"

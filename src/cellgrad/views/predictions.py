@@ -12,7 +12,7 @@ from cellgrad.layout import theme
 from cellgrad.layout.addresses import Area
 from cellgrad.layout.book import Book
 from cellgrad.layout.rules import OUT_OF_RANGE
-from cellgrad.layout.sheet import Condition, Sheet
+from cellgrad.layout.sheet import Condition
 from cellgrad.layout.tables import Column, counter, fit_widths
 from cellgrad.maths.activations import exponentials, sigmoid
 from cellgrad.views.cases import Cases
@@ -67,7 +67,6 @@ def unchecked(columns: Sequence[Column]) -> list[Column]:
 
 
 class Predictions(NamedTuple):
-    sheet: Sheet
     is_sound: Array
     answers: Array  # The classes, or else the outputs; as shown, so words may stand in their place.
 
@@ -135,4 +134,4 @@ def draw_predictions(book: Book, title: str, sentence: str, cases: Cases, outcom
     book.checks.by_row(blocks, sheet.nearest(check))
     book.workbook.define("inputs", sheet.region(Area(*blocks[0].area()[:2], *blocks[-1].area()[2:])))
     book.workbook.define("outputs", shown)
-    return Predictions(sheet, check == theme.RIGHT_MARK, results[0].symbol if decision else shown)
+    return Predictions(check == theme.RIGHT_MARK, results[0].symbol if decision else shown)

@@ -45,11 +45,14 @@ def _made_up(model: Model, count: int) -> Array:
     return rows
 
 
-def _compare(model: Model, rows: Array) -> float | None:
+def _compare(model: Model, rows: Array | None, outputs: Array) -> float | None:
     """The largest difference from the original, where that can run."""
     if not model.original:
         return None
-    ours = _outputs(model, rows)
+    if rows is None:
+        rows = _made_up(model, _PROBES)
+        outputs = _outputs(model, rows)
+    rows, ours = rows[:_COMPARED_ROWS], outputs[:_COMPARED_ROWS]
     theirs = np.asarray(model.original(rows), float).reshape(len(rows), -1)
     if theirs.shape != ours.shape:
         raise InputError(
@@ -82,7 +85,7 @@ class Export(WorkbookResult):
             raise InputError(
                 f"--classes has {len(model.classes)} names, and the outputs need {max(self.outputs.shape[1], 2)}."
             )
-        self.difference = _compare(model, _made_up(model, _PROBES) if rows is None else rows[:_COMPARED_ROWS])
+        self.difference = _compare(model, rows, self.outputs)
         self._model = model
 
     def _decided(self) -> dict[str, list[Any]]:
@@ -192,11 +195,8 @@ def export(
         check_destination(output, force, data, model)
     data = _as_table_or_array(data)
     found = _tidied(imported(model, _example(data, features, exclude)), classes)
-    is_named, rows, notes = (
-        found.knows_names or not isinstance(data, np.ndarray | None),
-        None,
-        [found.caveat] * bool(found.caveat),
-    )
+    is_named = found.knows_names or not isinstance(data, np.ndarray | None)
+    rows, notes = None, [found.caveat] * bool(found.caveat)
     try:
         if (
             isinstance(data, np.ndarray)
@@ -209,10 +209,8 @@ def export(
             from cellgrad.readers.tables import Reading
 
             table = _with_names(data, found) if isinstance(data, np.ndarray) else data
-            reading, by_name = (
-                Reading(sheet, decimal, encoding, not no_header),
-                table is not data or (found.knows_names and not no_header),
-            )
+            reading = Reading(sheet, decimal, encoding, not no_header)
+            by_name = table is not data or (found.knows_names and not no_header)
             rows, names, _, read = read_cases(table, found.fields, reading, by_name, features, exclude)
             fields = [field._replace(name=name) for field, name in zip(found.fields, names, strict=True)]
             found, notes = found._replace(fields=fields), notes + read
