@@ -98,6 +98,15 @@ def test_sorted_filled_and_inserted_rows_are_right_or_say_why_not(tmp_path, pict
     assert answered == (["✓✓✓", "✓✓✓-", "✓-✓✓", "✓✓"] if picture else ["✓✓✓", "✓✓✓✓", "✓✓✓✓", "✓✓"])
 
 
+def test_each_image_in_the_workings_is_shaded(tmp_path):
+    path = cellgrad.export(convolutional(picture=(8, 8)), IMAGES).to_excel(tmp_path / "a.xlsx")
+    sheet = openpyxl.load_workbook(path)["Workings"]
+    scales = [found for found in sheet.conditional_formatting if found.rules[0].type == "colorScale"]
+    shaded = [[cell.value for row in sheet[str(found.sqref)] for cell in row] for found in scales]
+    images = [cells for cells in shaded if len(cells) == 64 and all(str(cell).startswith("=") for cell in cells)]
+    assert len(images) == len(IMAGES) + 1  # The drawing has workings too.
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_bad_token_gives_words_in_its_own_row_alone(tmp_path, engine):
     model = given(lambda case, weights: embed(weights["table"], case).sum(axis=0), {"table": TABLE}, numbered(2))

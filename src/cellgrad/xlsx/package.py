@@ -82,6 +82,8 @@ def _rules(highlight: Highlight, area: Area) -> list[Rule]:
         return [ColorScaleRule("num", 0, "FFFFFBEA", end_type="max", end_color="FF" + theme.INK)]
     if highlight == "map":
         return [ColorScaleRule("min", None, "FFE9EFF6", end_type="max", end_color="FF084B77")]
+    if highlight == "tint":  # A map whose digits stay legible.
+        return [ColorScaleRule("min", None, "FFFFFFFF", end_type="max", end_color="FF7DB9E3")]
     if highlight == "count":
         return [ColorScaleRule("num", 0, "FFFFFFFF", end_type="max", end_color="FF6CC9A7")]
     if highlight == "bars":

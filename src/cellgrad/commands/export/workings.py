@@ -25,7 +25,7 @@ from cellgrad.engine.symbols import (
 from cellgrad.errors import InputError
 from cellgrad.importers.model import Model
 from cellgrad.layout import theme
-from cellgrad.layout.addresses import LAST_COLUMN, LAST_ROW
+from cellgrad.layout.addresses import LAST_COLUMN, LAST_ROW, Area
 from cellgrad.layout.book import Book
 from cellgrad.layout.equations import Equations
 from cellgrad.layout.planning import Plan
@@ -180,6 +180,11 @@ class Workings:
             put_tiles(
                 sheet, self.recorded[step], tilings[step], row + shifts, column, self.labels[step], theme.CALCULATED
             )
+            if min(tilings[step].height, tilings[step].width) > 1:  # Colour shows a picture that the digits hide.
+                down, across = (int(part.max()) for part in tilings[step].cells)
+                sheet.highlights += [
+                    (Area(first, column, first + down, column + across), "tint") for first in (row + shifts).tolist()
+                ]
 
     def draw_weights(self, book: Book) -> None:
         if not self._shared:
