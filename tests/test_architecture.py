@@ -18,7 +18,11 @@ ALLOWED = {
     "verification": {"layout"},
     "views": {"maths", "layout", "engine", "readers"},
     "lessons": {"views", "maths", "layout", "engine"},
-    "commands": {"lessons", "views", "maths", "layout", "engine", "readers", "xlsx", "verification", "importers"},
+    "homework": {"layout", "engine"},
+    "commands": {
+        *("lessons", "views", "maths", "layout", "engine"),
+        *("readers", "xlsx", "verification", "importers", "homework"),
+    },
     "cli": set(),
 }
 

@@ -39,7 +39,7 @@ PORTABLE = {
     "ABS", "AND", "AVERAGE", "COS", "COUNT", "COUNTA", "COUNTIF", "COUNTIFS", "ERF", "ERROR.TYPE", "EXACT", "EXP",
     "FIXED", "IF", "IFERROR", "INDEX", "INT", "INTERCEPT", "ISBLANK", "ISNUMBER", "LN", "LOG10", "MATCH", "MAX",
     "MEDIAN", "MIN", "N", "NOT", "OR", "ROUND", "ROWS", "SIGN", "SIN", "SLOPE", "SQRT", "STDEVP", "SUM", "SUMIF",
-    "SUMPRODUCT", "SUMSQ", "TANH", "TRUNC", "ATAN", "COSH", "SINH", "TAN", "ROW",
+    "SUMPRODUCT", "SUMSQ", "TANH", "TRUNC", "ATAN", "COSH", "SINH", "TAN", "ROW", "MID", "SUBSTITUTE", "VALUE",
 }
 # fmt: on
 

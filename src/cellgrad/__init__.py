@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from cellgrad.commands.descent.command import descent
     from cellgrad.commands.exercise.command import exercise
     from cellgrad.commands.export.command import export
+    from cellgrad.commands.mark.command import mark
     from cellgrad.commands.mnist.command import mnist
     from cellgrad.commands.show import show
     from cellgrad.commands.trace import trace
@@ -29,6 +30,7 @@ __all__ = [
     "exercise",
     "export",
     "grad",
+    "mark",
     "mnist",
     "name",
     "scan",
@@ -37,7 +39,7 @@ __all__ = [
     "train",
     "verify",
 ]
-_FOLDERS = ("descent", "exercise", "export", "mnist", "train")
+_FOLDERS = ("descent", "exercise", "export", "mark", "mnist", "train")
 _TRANSFORMATIONS = {"grad": "deriving", "name": "symbols", "scan": "scanning"}
 
 

@@ -9,10 +9,10 @@ import numpy as np
 import openpyxl
 import pytest
 from openpyxl.utils import coordinate_to_tuple
-from support import ENGINES, all_cells, assert_proved, named, recalculated, result_after, typed_into
+from support import ENGINES, all_cells, assert_proved, close, named, recalculated, result_after, typed_into
 
 import cellgrad
-from cellgrad.commands.exercise.command import pose
+from cellgrad.commands.exercise.drawing import Paper, pose
 from cellgrad.commands.exercise.topics import TOPICS
 from cellgrad.layout.book import Book
 
@@ -24,8 +24,8 @@ def answers_of(result):
 class Learner:
     """A worksheet held open in IronCalc, to try many fillings quickly. Its answers are in working order."""
 
-    def __init__(self, topic, seed, folder):
-        result = cellgrad.exercise(topic, seed=seed, output=folder)
+    def __init__(self, topic, seed, folder, level=2):
+        result = cellgrad.exercise(topic, seed=seed, level=level, output=folder)
         (self.worksheet, key), self.answers = result.files, answers_of(result)
         self.formulas = {cell: formula for cell, formula in all_cells(key).items() if cell in self.answers}
         self.shown = {
@@ -94,6 +94,18 @@ def effortless(learner, random):
         cell: random.choice([value for place, value in learner.shown.items() if place[0] == cell[0]]) for cell in cells
     }
     return fillings
+
+
+def hints_on(learner):
+    """By cell, as the Marking sheet has them for what was last typed."""
+    sheet, found, problem = learner._sheets.index("Marking"), {}, ""
+    for row in range(1, 150):
+        first, hint = (learner._model.get_cell_value(sheet, row, column) for column in (2, 8))
+        if str(first).startswith("Problem"):
+            problem = first
+        elif problem and hint not in (None, "", "hint"):
+            found[problem, *coordinate_to_tuple(first)] = hint
+    return found
 
 
 SLIPS = {
@@ -195,7 +207,7 @@ def test_only_the_answer_cells_can_be_typed_in(tmp_path, topic):
         for cell in row
         if not cell.protection.locked
     }
-    assert unlocked == set(answers_of(result))
+    assert unlocked == {*answers_of(result), *named(result.files[0], "name")}
     assert worksheet["Problem 1"]["B2"].value.startswith("Fill in")
     assert key["Problem 1"]["B2"].value.startswith("The yellow cells hold the answers")
 
@@ -267,7 +279,7 @@ def test_the_worksheet_rises_from_one_blank_and_holds_no_answer(tmp_path, topic)
 def test_no_problem_is_degenerate(topic):
     worksheets = set()
     for seed in range(200):
-        problems = pose(Book(""), topic, seed, {})
+        problems = pose(Book(""), Paper(topic, seed), {})
         values = np.array([blank.value for problem in problems for blank in problem.questions.blanks])
         assert np.abs(values).min() >= 0.005
         assert np.diff(np.sort(values)).min() > 0.001
@@ -280,3 +292,113 @@ def test_count_writes_different_pairs_that_their_seeds_repeat(tmp_path):
     files = cellgrad.exercise("softmax", seed=7, count=3, output=tmp_path / "class").files
     assert len({path.read_bytes() for path in files}) == 6
     assert cellgrad.exercise("softmax", seed=9).to_excel(tmp_path)[0].read_bytes() == files[4].read_bytes()
+
+
+OTHER_LEVELS = [(topic, level) for topic in TOPICS for level in (1, 3)]
+
+
+def test_the_usual_level_keeps_its_problems():
+    assert cellgrad.exercise("forward").table.answer.round(3).tolist()[:3] == [5.115, 0.454, 0.298]
+
+
+@pytest.mark.parametrize(("topic", "level"), OTHER_LEVELS)
+def test_the_other_levels_mark_themselves(tmp_path, topic, level):
+    learner = Learner(topic, 0, tmp_path, level)
+    assert learner.wrong({cell: round(answer, 3) for cell, answer in learner.answers.items()}) == set()
+    for cell in learner.problems[-1]:
+        assert learner.wrong(learner.formulas | {cell: learner.answers[cell] + 0.3}) == {cell}
+    fillings = effortless(learner, np.random.default_rng(0))
+    shares = {name: (len(typed) - len(learner.wrong(typed))) / len(learner.answers) for name, typed in fillings.items()}
+    assert {name: share for name, share in shares.items() if share > 0.4} == {}
+    assert_proved(*tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("topic", TOPICS)
+def test_the_first_level_can_be_done_in_the_head(topic):
+    table = cellgrad.exercise(topic, level=1, count=10).table
+    assert table.answer.abs().between(0.005, 50).all()
+    if topic != "softmax":  # Its exponentials need a calculator at any level.
+        assert table.answer.tolist() == close(table.answer.round(1).tolist())
+
+
+@pytest.mark.parametrize("topic", ["forward", "nudge", "backpropagation", "softmax"])
+def test_the_third_level_has_a_unit_that_is_off_and_a_diagram_without_answers(tmp_path, topic):
+    result = cellgrad.exercise(topic, level=3, output=tmp_path)
+    assert 0 in result.table.answer.tolist()
+    book = openpyxl.load_workbook(result.files[0])
+    assert [len(book[f"Problem {number}"]._charts) for number in (1, 2, 3, 4)] == [1] * 4
+    labels = [formula for cell, formula in all_cells(result.files[0]).items() if cell[0] == "Diagrams"]
+    read = re.findall(r"'(Problem \d)'!\$?([A-Z]+)\$?(\d+)", " ".join(map(str, labels)))
+    assert {book[sheet][column + row].data_type for sheet, column, row in read} == {"n"}
+    assert None not in {book[sheet][column + row].value for sheet, column, row in read}
+
+
+@pytest.mark.parametrize("level", [1, 2, 3])
+@pytest.mark.parametrize("topic", TOPICS)
+def test_a_test_has_nothing_to_read_an_answer_from(tmp_path, topic, level):
+    result = cellgrad.exercise(topic, level=level, no_marks=True, output=tmp_path)
+    answers, worksheet = answers_of(result), result.files[0]
+    cells, values = all_cells(worksheet), all_cells(worksheet, values=True)
+    assert not cells.keys() & answers.keys()
+    assert not [value for value in cells.values() if re.search("[✓✗]|ABS", str(value))]
+    # The only formulas beside the questions wait for the learner's own answers.
+    assert not [cell for cell in values if cell[0].startswith("Problem") and str(cells[cell]).startswith("=")]
+    assert answers.items() <= all_cells(result.files[1], values=True).items()
+    assert list(answers.values()) != cellgrad.exercise(topic, level=level).table.answer.tolist()
+
+
+def test_keys_go_to_their_own_folder_and_no_kind_replaces_another(tmp_path):
+    for level in (1, 2, 3):
+        for no_marks in (False, True):
+            cellgrad.exercise(
+                "forward", level=level, no_marks=no_marks, output=tmp_path / "out", keys=tmp_path / "keys"
+            )
+    for folder, ending in (("out", "worksheet"), ("keys", "key")):
+        assert [path.stem.split()[-1] for path in (tmp_path / folder).iterdir()] == [ending] * 6
+
+
+def test_a_key_that_may_not_be_replaced_stops_the_worksheet_too(tmp_path):
+    (tmp_path / "forward 0 key.xlsx").write_text("mine")
+    with pytest.raises(cellgrad.InputError, match="left alone"):
+        cellgrad.exercise("forward", output=tmp_path / "out", keys=tmp_path)
+    assert not list((tmp_path / "out").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("topic", "level", "step", "slip", "hint"),
+    [
+        ("forward", 2, r"^=(1/\(1\+EXP.*)", r"=-\1", "Check the sign."),
+        ("forward", 2, r"^=1/\(1\+EXP\(-(\w+)\)\)", r"=\1", "Apply the activation."),
+        ("forward", 2, r"EXP\(-", "EXP(", "each plus and minus"),
+        ("forward", 2, r"^=(1/\(1\+EXP.*)", r"=ROUND(\1,1)", "decimal places"),
+        ("forward", 2, r"^=(1/\(1\+EXP.*)", r"=ROUND(\1,3)*1000", "thousands mark"),
+        ("forward", 2, r"^=(1/\(1\+EXP.*)", "no idea", "Give a number."),
+        ("forward", 2, r"^=(1/\(1\+EXP.*)", "77", "Work it again"),
+        ("forward", 2, r"\^2$", "", "square"),
+        ("forward", 3, r"(\*[$\w]+)\+[$\w]+$", r"\1", "Add “bias” too."),
+        ("forward", 3, r"^=MAX\((\w+),0\)", r"=\1", "ReLU"),
+        ("backpropagation", 2, r"\*(\w+)\*\(1-\1\)", "", "activation's slope"),
+        ("backpropagation", 2, r"^=2\*", "=", "Multiply by 2."),
+        ("backpropagation", 3, r"\*\(\w+>0\)", "", "activation's slope"),
+        ("descent", 2, r"^=(\(\w+-\w+\))/[$\w]+$", r"=\1", "Divide by “nudge”."),
+        ("softmax", 2, r"LN\(", "LOG10(", "natural logarithm"),
+    ],
+)
+def test_a_usual_slip_gets_its_hint(tmp_path, topic, level, step, slip, hint):
+    learner, hints = Learner(topic, 0, tmp_path, level), []
+    for cell in learner.problems[-1]:
+        typed = learner.formulas | {cell: re.sub(step, slip, learner.formulas[cell])}
+        wrong = learner.wrong(typed)
+        assert hints_on(learner).keys() == wrong
+        for _ in wrong:
+            hints.append(hints_on(learner)[cell])
+            assert hints[-1] in learner._model.get_cell_value(learner._sheets.index(cell[0]), 4, 2)
+    assert hints
+    assert [found for found in hints if hint not in found] == []
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_number_kept_as_text_is_read_and_carried_on(tmp_path, engine):
+    result = cellgrad.exercise("nudge", output=tmp_path)
+    typed = {cell: f" {answer:.3f}".replace(".", ",").replace("-", "−") for cell, answer in answers_of(result).items()}
+    assert result_after(result.files[0], typed, "score", engine) == [len(typed)]

@@ -167,9 +167,19 @@ command(
 )
 command(
     "exercise", "Write self-marking worksheets and their keys, or list the topics.",
-    ["", "forward --seed 7", "backpropagation --count 30 -o class"],
+    ["", "forward --seed 7", "backpropagation --count 30 -o class --keys keys", "forward --level 1 --no-marks"],
     click.argument("topic", required=False), SEED,
     option("--count", int, "N", "Different pairs to write, from the seed upward. Default: 1."),
+    option("--level", int, "1|2|3", "1 has small whole numbers; 3 has biases, ReLU and a diagram. Default: 2."),
+    click.option("--no-marks", is_flag=True, help="For a test: no marks, hints or worked formulas on the worksheet."),
+    option("--keys", str, "DIR", "A folder for the keys. Default: with the worksheets."),
     *writes("DIR", "The folder. Default: exercises.", default="exercises"),
+)
+command(
+    "mark", "Mark the returned worksheets in a folder and its subfolders.",
+    ["returned --keys keys", "returned --keys keys -o gradebook.xlsx"],
+    click.argument("folder", metavar="DIR"),
+    option("--keys", str, "DIR", "The folder of the keys.", required=True),
+    *writes("FILE", "Write the gradebook."),
 )
 # fmt: on

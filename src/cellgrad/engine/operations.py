@@ -202,6 +202,10 @@ IS_BLANK = _call(lambda value: np.equal(value, None), "ISBLANK")  # type: ignore
 JOIN = _infix(_each(lambda *parts: "".join(map(_text, parts))), "&", JOINING)._replace(python=None)
 FIXED = _call(_each(_fixed), "FIXED")
 SAME_TEXT = _call(np.equal, "EXACT")
+# Only ever spelled: they read a number that someone has typed as text.
+FROM_TEXT = _call(None, "VALUE")
+SUBSTITUTE = _call(None, "SUBSTITUTE")
+PART_OF_TEXT = _call(None, "MID")
 
 SUM = _reduction(np.add.reduce, "SUM", "{sum}").derived(lambda g, *_: g[..., None])
 MEAN = _reduction(_mean, "AVERAGE").derived(lambda g, out, line: g[..., None] / line.shape[-1])

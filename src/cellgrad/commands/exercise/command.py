@@ -1,18 +1,13 @@
 """`exercise`: worksheets that mark themselves, each with a separate key."""
 
-from collections.abc import Callable
-from functools import partial
-from itertools import count as counting
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-import numpy as np
-
-from cellgrad.commands.exercise.questions import Questions
-from cellgrad.commands.exercise.topics import TOPICS, all_differ, is_sound
-from cellgrad.commands.exercise.worksheet import DECIMALS, SHARES, Posed, answer_rows, key, problem_page, worksheet
+from cellgrad.commands.exercise.drawing import USUAL_LEVEL, Accepted, Paper
+from cellgrad.commands.exercise.topics import TOPICS
+from cellgrad.commands.exercise.worksheet import answer_rows, answered, key, worksheet
 from cellgrad.commands.options import checked_seed, whole
-from cellgrad.commands.results import Result, aligned, frame, save_all
+from cellgrad.commands.results import Result, aligned, check_folder, frame, save_book
 from cellgrad.errors import choose
 from cellgrad.layout.book import Book
 from cellgrad.xlsx.files import PathLike
@@ -23,54 +18,28 @@ if TYPE_CHECKING:
 MOST_PAIRS = 1000
 
 
-def pose(book: Book, name: str, seed: int, accepted: dict[tuple[int, int], int], sentence: str = "") -> list[Posed]:
-    """Draw each problem again and again, until it is sound, shows none of its own answers and repeats no answer.
-
-    `accepted` remembers which draw served, so that the key goes straight to it.
-    """
-    topic, problems = TOPICS[name], []
-    answers: list[float] = []
-    for number, share in enumerate(SHARES, 1):
-        for attempt in counting(accepted.get((seed, number), 0)):
-            page = problem_page(book, topic.title, sentence, number, topic.columns, topic.column_width)
-            asked = topic.pose(page, np.random.default_rng([seed, number, attempt]))
-            if is_sound(asked, DECIMALS):
-                questions = Questions(page.sheet, asked, share, DECIMALS)
-                drawn = [blank.value for blank in questions.blanks]
-                if all_differ(answers + drawn, DECIMALS) and not questions.gives_away_an_answer():
-                    problems.append(Posed(page, questions))
-                    answers += drawn
-                    accepted[seed, number] = attempt
-                    break
-            book.discard(page)
-    return problems
-
-
 class Exercises(Result):
-    def __init__(self, topic: str, seeds: range) -> None:
-        self.topic, self.seeds = topic, seeds
+    def __init__(self, topic: str, seeds: range, level: int, no_marks: bool, keys: PathLike | None) -> None:
+        self.topic, self.seeds, self.level, self.no_marks = topic, seeds, level, no_marks
         self.files: list[Path] = []
-        self._accepted: dict[tuple[int, int], int] = {}
-
-    def _book(self, make: Callable[..., Book], seed: int) -> Book:
-        return make(
-            TOPICS[self.topic].title,
-            seed,
-            lambda book, sentence: pose(book, self.topic, seed, self._accepted, sentence),
-        )
+        self._keys = keys
+        self._papers = [Paper(topic, seed, level, no_marks) for seed in seeds]
+        self._accepted: Accepted = {}
 
     @property
     def table(self) -> "pd.DataFrame":
         """Every answer, with the worksheet's cell for it."""
-        rows = []
-        for seed in self.seeds:
-            for problem in pose(Book(""), self.topic, seed, self._accepted):
-                problem.questions.make_key()
-                rows += [(seed, problem.page.sheet.name, *row) for row in answer_rows(problem)]
+        rows = [
+            (paper.seed, problem.page.sheet.name, *row)
+            for paper in self._papers
+            for problem in answered(Book(""), paper, self._accepted)
+            for row in answer_rows(problem)
+        ]
         return frame(rows, columns=["seed", "sheet", "cell", "working", "answer"])
 
     def summary(self) -> dict[str, Any]:
-        return {"topic": self.topic, "seeds": list(self.seeds), "files": list(map(str, self.files))}
+        kind = {"topic": self.topic, "level": self.level, "no_marks": self.no_marks}
+        return kind | {"seeds": list(self.seeds), "files": list(map(str, self.files))}
 
     def __str__(self) -> str:
         return (
@@ -79,13 +48,17 @@ class Exercises(Result):
         )
 
     def to_excel(self, path: PathLike, *, force: bool = False) -> list[Path]:
-        """Write each worksheet and its key into the folder `path`."""
-        books = {
-            f"{self.topic} {seed} {make.__name__}.xlsx": partial(self._book, make, seed)
-            for seed in self.seeds
-            for make in (worksheet, key)
+        """Write the worksheets into the folder `path`, and the keys too unless they were given a folder."""
+        folders = {worksheet: path, key: path if self._keys is None else self._keys}
+        paths = {
+            make: check_folder(folder, [f"{paper.stem} {make.__name__}.xlsx" for paper in self._papers], force)
+            for make, folder in folders.items()
         }
-        self.files = save_all(books, path, force)
+        self.files = [
+            save_book(make(paper, self._accepted), paths[make][number], force)
+            for number, paper in enumerate(self._papers)
+            for make in folders
+        ]
         return self.files
 
 
@@ -108,10 +81,26 @@ class Topics(Result):
 def exercise() -> Topics: ...
 @overload
 def exercise(
-    topic: str, *, seed: int = 0, count: int = 1, output: PathLike | None = None, force: bool = False
+    topic: str,
+    *,
+    seed: int = 0,
+    count: int = 1,
+    level: int = USUAL_LEVEL,
+    no_marks: bool = False,
+    keys: PathLike | None = None,
+    output: PathLike | None = None,
+    force: bool = False,
 ) -> Exercises: ...
 def exercise(
-    topic: str | None = None, *, seed: int = 0, count: int = 1, output: PathLike | None = None, force: bool = False
+    topic: str | None = None,
+    *,
+    seed: int = 0,
+    count: int = 1,
+    level: int = USUAL_LEVEL,
+    no_marks: bool = False,
+    keys: PathLike | None = None,
+    output: PathLike | None = None,
+    force: bool = False,
 ) -> Exercises | Topics:
     """`Exercises` on a topic, from `seed` upward, written into the folder `output`; with no topic, the list."""
     if topic is None:
@@ -120,6 +109,9 @@ def exercise(
     result = Exercises(
         choose("topic", topic, {name: name for name in TOPICS}),
         range(first, first + whole("count", count, 1, MOST_PAIRS)),
+        whole("level", level, 1, 3),
+        bool(no_marks),
+        keys,
     )
     if output is not None:
         result.to_excel(output, force=force)

@@ -1,0 +1,1 @@
+"""`mark`: returned worksheets into a gradebook."""
