@@ -15,6 +15,7 @@ from cellgrad import InputError
 from cellgrad.readers.mnist import load_images
 
 WORKBOOK = ROOT / "tests/fixtures/written-by-0.1.0.xlsx"
+HOMEWORK = ROOT / "tests/fixtures/homework-0.1.0"
 ROWS = pd.DataFrame({"x": [1.0, 2.5, 3.0], "y": [2.0, 4.5, 6.0]})
 LAYERS = [(np.ones((2, 1)), None, "linear")]
 # Arguments that work. A tuple is for *paths or *recipes.
@@ -28,6 +29,7 @@ GOOD = {
     "mnist": {"recipes": ("blog-sigmoid-16",), "data": ".", "epochs": 1, "quiet": True},
     "export": {"model": LAYERS, "data": ROWS},
     "exercise": {"topic": "forward"},
+    "mark": {"folder": HOMEWORK, "keys": HOMEWORK},
 }
 NEVER_RIGHT = [object(), len, b"bytes", 1j, [object()], [[{}]], {1j: []}, np.ones((3, 3, 3))]
 SOMETIMES_RIGHT = [None, True, 2, 1.5, "", "2", [], ["2"], [1.5], (None,), {2}, np.array(2), pd.NA, Path("a"), ROWS]

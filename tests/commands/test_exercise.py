@@ -8,6 +8,7 @@ import ironcalc
 import numpy as np
 import openpyxl
 import pytest
+from openpyxl.cell import MergedCell
 from openpyxl.utils import coordinate_to_tuple
 from support import ENGINES, all_cells, assert_proved, close, named, recalculated, result_after, typed_into
 
@@ -205,7 +206,7 @@ def test_only_the_answer_cells_can_be_typed_in(tmp_path, topic):
         for sheet in worksheet
         for row in sheet.iter_rows()
         for cell in row
-        if not cell.protection.locked
+        if not cell.protection.locked and not isinstance(cell, MergedCell)
     }
     assert unlocked == {*answers_of(result), *named(result.files[0], "name")}
     assert worksheet["Problem 1"]["B2"].value.startswith("Fill in")

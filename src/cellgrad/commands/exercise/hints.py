@@ -37,16 +37,15 @@ def hint(questions: Questions, ledger: Ledger, row: int, label: Label) -> Expres
     value = substituted(step, questions.as_read)
     tests: dict[str, list[Expression]] = {
         _ROUNDING: [is_within(_NEAR, number, value)],
+        f"Give {DECIMALS} decimal places.": [
+            is_within(1e-9, number, called(operations.ROUND, value, places)) for places in range(1, DECIMALS)
+        ],
         _SIGN: [is_within(_NEAR, number, called(operations.NEGATE, value))],
     }
     room = _MOST_LEAVES
     for words, slip in _slips(step, label):
         if (room := room - len(list(leaves(slip)))) > 0:
             tests.setdefault(words, []).append(is_within(_NEAR, number, substituted(slip, questions.as_read)))
-    # Last, since a slip can happen to give a round number.
-    tests[f"Give {DECIMALS} decimal places."] = [
-        is_within(1e-9, number, called(operations.ROUND, value, places)) for places in range(1, DECIMALS)
-    ]
     tests["Your program took the decimal mark for a thousands mark. Use the other one."] = [
         is_within(1, number, called(operations.MULTIPLY, value, 1000))
     ]
