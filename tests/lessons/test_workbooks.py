@@ -96,9 +96,9 @@ def test_extreme_inputs_give_no_error_cell(built, tmp_path):
     assert not [value for value in values if isinstance(value, str) and value.startswith(("#", "Err"))]
 
 
-@pytest.mark.parametrize("lesson", LESSONS)
-def test_show_prints_every_lesson(lesson):
-    shown = cellgrad.show(lesson)
+@pytest.mark.parametrize("name", LESSONS)
+def test_show_prints_every_lesson(name):
+    shown = cellgrad.show(name)
     assert "Try this" in str(shown)
     assert shown.table["working"].str.contains("=").any()
 

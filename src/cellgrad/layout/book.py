@@ -9,6 +9,7 @@ from cellgrad.engine.symbols import Array, Input, Rearranged
 from cellgrad.layout import theme
 from cellgrad.layout.charts import Chart
 from cellgrad.layout.checks import Checks
+from cellgrad.layout.lesson_page import COLUMN_WIDTH, ROW_POINTS, ZOOM, LessonPage
 from cellgrad.layout.page import Page
 from cellgrad.layout.sheet import Sheet, Workbook
 from cellgrad.layout.tables import INDEX, Column, draw_body, draw_header
@@ -43,6 +44,16 @@ class Book:
 
     def page(self, name: str, title: str, sentence: str, columns: int = 18, **options: Any) -> Page:
         page = self.blank_page(name, title, columns, **{"printing": "one page", **options})
+        page.open(title, sentence, self.workbook.sheets[:1] if len(self.pages) > 1 else ())
+        return page
+
+    def blank_lesson(self, name: str, summary: str, columns: int, **options: Any) -> LessonPage:
+        usual = {"zoom": ZOOM, "column_width": COLUMN_WIDTH, "row_height": ROW_POINTS, "printing": "one page"}
+        self.pages.append(page := LessonPage(self.workbook.add_sheet(name, **(usual | options)), columns, summary))
+        return page
+
+    def lesson(self, name: str, title: str, sentence: str, columns: int = 35, **options: Any) -> LessonPage:
+        page = self.blank_lesson(name, title, columns, **options)
         page.open(title, sentence, self.workbook.sheets[:1] if len(self.pages) > 1 else ())
         return page
 

@@ -17,7 +17,6 @@ from cellgrad.layout.tables import Column, draw_body, draw_header, dress, table_
 from cellgrad.layout.theme import Style
 
 LEFT = 2  # Column A is a margin.
-MATRIX_ROW_POINTS = 30  # Makes a cell about as near square as a five-digit number allows.
 
 
 class Told(NamedTuple):
@@ -30,6 +29,9 @@ class Told(NamedTuple):
 
 
 class Page:
+    heading_points, label_points = 30, 21
+    matrix_points = 30  # Makes a cell about as near square as a five-digit number allows.
+
     def __init__(self, sheet: Sheet, columns: int, summary: str = "") -> None:
         self.sheet, self.summary = sheet, summary
         self.right = LEFT + columns - 1
@@ -66,7 +68,7 @@ class Page:
             self._steps += 1
             words = f"{self._steps}  {words}"
         self.sheet.write(row, column, words, theme.HEADING, span)
-        self.sheet.heighten(row, 30)
+        self.sheet.heighten(row, self.heading_points)
         self.story.append(Told(heading=words))
 
     def step(self, words: str, columns: int | None = None, numbered: bool = True) -> None:
@@ -124,7 +126,7 @@ class Page:
             at = row + above, column + margin
         top, left = at
         self.sheet.write(top - above, left, label, theme.LABEL)
-        self.sheet.heighten(top - above, 21)
+        self.sheet.heighten(top - above, self.label_points)
         for offset, name in enumerate(column_names):
             self.sheet.write(top - 1, left + offset, name, theme.SUBHEADER)
         for offset, name in enumerate(row_names):
@@ -147,7 +149,7 @@ class Page:
         """Just the cells of a block. Calculated weights are shaded by their size."""
         symbol, height = item.symbol, item.symbol.size // width
         for row in range(top, top + height):
-            self.sheet.heighten(row, MATRIX_ROW_POINTS if height <= 6 else 0)
+            self.sheet.heighten(row, self.matrix_points if height <= 6 else 0)
         down, across = np.divmod(np.arange(symbol.size).reshape(symbol.shape), width)
         style = dress(self.sheet, symbol, item.style, item.decimals, left)
         block = self.sheet.put(symbol, top + down, left + across, style, framed=True, label=item.header)
@@ -237,7 +239,7 @@ class Page:
         self.story.append(Told(caption=_shown(words)))
 
     def _spacer(self, row: int) -> None:
-        if row == self._band_top + 1:
+        if row == self._band_top + 1 and all(text.row != row for text in self.sheet.texts):
             self.sheet.heights.setdefault(row, 8)
 
     def chart(self, chart: Chart, columns: int | None = None, rows: int = 12) -> None:

@@ -102,6 +102,7 @@ class Sheet:
     name: str
     column_width: float = 8.3
     row_height: float = 19
+    zoom: int = 100  # In percent.
     blocks: list[Block] = field(default_factory=list)
     texts: list[Text] = field(default_factory=list)
     formulas: list[Formula] = field(default_factory=list)

@@ -74,6 +74,7 @@ HEADER = Style(WHITE, INK, WHITE, grid=True, size=10, bold=True, horizontal="cen
 SUBHEADER = Style(SLATE, "E4E9F0", grid=True, size=9, horizontal="center", wrap=True)
 LINK = Style(BLUE, underline=True)
 TICK = Style(MUTED, size=13, bold=True, horizontal="center")
+ARROW = Style(MUTED, size=11, bold=True, horizontal="center")
 VERDICT = RESULT.but(wrap=True, shrink=False, size=12, role="verdict")
 ANSWER = RESULT.but(size=20)
 RIGHT_MARK, WRONG_MARK = "✓", "✗"  # A verdict that opens with the second turns orange.

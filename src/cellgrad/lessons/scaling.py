@@ -3,49 +3,54 @@
 import numpy as np
 
 from cellgrad.engine.functions import quote, text
+from cellgrad.engine.gradients import gradients
 from cellgrad.engine.symbols import Input
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series
+from cellgrad.layout.rules import Limits, limited
 from cellgrad.layout.tables import Column
 from cellgrad.maths.activations import BOOK_SIGMOID
 
+FLAT = 0.001  # A weight whose slope is less than this has next to no say in the output.
+
 
 def draw(book: Book) -> None:
-    raw, divisor, weights = Input(255), Input(255), Input([0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1, 1.5, 2, 2.5])
+    raw, divisor = Input(255), limited(255, Limits(0, 1e9, not_zero=True))
+    weights = Input([0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1, 1.5, 2, 2.5])
     sentence = (
         "With a large input the sigmoid gives 1 whatever the weight, so nudging the weight teaches nothing. "
         "The weights here are our own."
     )
-    page = book.page("Scaling", "Why scale the inputs?", sentence, 15, column_width=9.5)
-    page.step("Scale one pixel")
+    page = book.lesson("Scaling", "Why scale the inputs?", sentence, 17, column_width=9.2, zoom=100)
+    page.step("Scale one pixel", 2)
     page.matrix(raw, "input x")
     page.matrix(divisor, "largest input")
     page.matrix(raw / divisor, "scaled input", equation="x / largest")
-    columns, series, spreads = [Column("weight", weights, theme.PARAMETER, "w")], [], []
+    columns, series, alive = [Column("weight", weights, theme.PARAMETER, "w")], [], []
     for name, value in (("as it is", raw), ("scaled", raw / divisor)):
         sums = value * weights
         outputs = BOOK_SIGMOID.function(sums)
+        slopes = gradients(outputs, [weights])[weights]
         columns += [
             Column(f"sum, {name}", sums, equation="z = x·w", decimals=2),
-            Column(f"sigmoid, {name}", outputs, theme.RESULT, "1 / (1 + exp(−z))", 4),
+            Column(f"sigmoid, {name}", outputs, theme.RESULT, "a", 4),
+            Column(f"slope, {name}", slopes, theme.GRADIENT, "a (1 − a) x", 4),
         ]
         series.append(Series(f"input {name}", weights, outputs, marker=6))
-        spreads.append(quote(np.max(outputs) - np.min(outputs), 4))
-    page.step("Try ten weights on each", 5)
+        alive.append(quote(np.sum(np.where(np.abs(slopes) >= FLAT, 1, 0)), 0))
+    page.step("Try ten weights on each", 7)
     page.table(columns)
-    page.step("Compare", 9)
-    page.chart(Chart("The sigmoid against the weight", series, Axis("weight"), Axis("output", 0, 1.2)), rows=11)
-    page.skip_to(page.bottom)
-    page.caption(
+    page.step("Compare", 6)
+    page.chart(Chart("", series, Axis("weight"), Axis("sigmoid", 0, 1.2)), rows=12)
+    book.claims["scaling.input"] = raw
+    page.conclude(
         text(
-            "Across these weights the output moves by ",
-            spreads[0],
-            " for the input as it is, and by ",
-            spreads[1],
+            f"Of the ten weights, those with a slope of {FLAT} or more can learn: ",
+            alive[0],
+            " with the input as it is, and ",
+            alive[1],
             " once it is scaled.",
         ),
-        theme.CAPTION.but(bold=True),
+        f"a dimmer pixel. Type 25 in {page.cells(raw)}, then 5. How many weights can learn, as it is and scaled?",
     )
-    book.claims["scaling.input"] = raw
-    page.try_this("lower the input to 25, then to 5. When does the weight start to matter?")

@@ -32,9 +32,9 @@ def relu(sums: Array, guarded: bool = True) -> Array:
     return with_slope(np.maximum(sums, 0), sums, lambda slope: slope * (sums > (NOISE if guarded else 0)))
 
 
-def softplus(sums: Array) -> Array:
-    output = np.maximum(sums, 0) + np.log(1 + np.exp(-np.abs(sums)))
-    return with_slope(output, sums, lambda slope: slope * sigmoid(sums))
+def softplus(sums: Array, guarded: bool = True) -> Array:
+    output = np.maximum(sums, 0) + np.log(1 + np.exp(-np.abs(sums))) if guarded else np.log(1 + np.exp(sums))
+    return with_slope(output, sums, lambda slope: slope * sigmoid(sums, guarded))
 
 
 def exponentials(sums: Array, guarded: bool = True) -> Array:
@@ -60,6 +60,9 @@ ACTIVATIONS = {
         Activation("softmax", softmax, "e / Σe", "a (s − Σ s a)", mixes_units=True),
     )
 }
-# Lessons keep the textbook formulas.
-BOOK_SIGMOID = ACTIVATIONS["sigmoid"]._replace(function=partial(sigmoid, guarded=False))
-BOOK_RELU = ACTIVATIONS["relu"]._replace(function=partial(relu, guarded=False))
+# Lessons keep the printed equations. Guards against overflow and rounding noise are for users' data.
+TEXTBOOK_ACTIVATIONS = ACTIVATIONS | {
+    function.__name__: ACTIVATIONS[function.__name__]._replace(function=partial(function, guarded=False))
+    for function in (sigmoid, relu, softplus, softmax)
+}
+BOOK_SIGMOID, BOOK_RELU = TEXTBOOK_ACTIVATIONS["sigmoid"], TEXTBOOK_ACTIVATIONS["relu"]

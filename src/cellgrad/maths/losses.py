@@ -4,6 +4,7 @@ Targets and predictions have one row per example, and a loss gives one value per
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ class Loss(NamedTuple):
     output_activation: str  # The output layer that suits it.
     derivative: str = "∂loss / ∂p"  # Only a label.
     short_name: str = ""
+    guarded: bool = True  # Whether it has Keras's guards, or is just its printed equation.
 
 
 def _mean(terms: Array) -> Array:
@@ -32,8 +34,8 @@ def _kept_within(values: Array, low: float, high: float) -> Array:
     return with_slope(clipped, values, lambda slope: np.where(values == clipped, slope, 0))
 
 
-def mean_squared_error(target: Array, prediction: Array) -> Array:
-    return _mean(np.square(prediction - target))
+def mean_squared_error(target: Array, prediction: Array, guarded: bool = True) -> Array:
+    return _mean(np.square(prediction - target) if guarded else (prediction - target) ** 2)
 
 
 def mean_absolute_error(target: Array, prediction: Array) -> Array:
@@ -89,15 +91,17 @@ def categorical_hinge(target: Array, prediction: Array) -> Array:
     return _above_zero(best_rival - np.sum(target * prediction, axis=-1) + 1)
 
 
-def logarithms(probabilities: Array) -> Array:
+def logarithms(probabilities: Array, guarded: bool = True) -> Array:
+    if not guarded:
+        return name(np.log(probabilities), "logarithms", "ln p")
     clipped = np.clip(probabilities, EPSILON, 1 - EPSILON)
     named = name(np.log(clipped), "logarithms", "ln, kept finite")
     return with_slope(named, probabilities, lambda slope: np.where(probabilities == clipped, slope / probabilities, 0))
 
 
-def cross_entropy(target: Array, probabilities: Array) -> Array:
+def cross_entropy(target: Array, probabilities: Array, guarded: bool = True) -> Array:
     """Of probabilities that already add up to 1, as a softmax's do."""
-    return -np.sum(target * logarithms(probabilities), axis=-1)
+    return -np.sum(target * logarithms(probabilities, guarded), axis=-1)
 
 
 def _shares(rows: Array) -> Array:
@@ -111,8 +115,8 @@ def _shares(rows: Array) -> Array:
     return with_slope(shares, rows, slope_at_rows)
 
 
-def categorical_crossentropy(target: Array, prediction: Array) -> Array:
-    return cross_entropy(target, _shares(prediction))
+def categorical_crossentropy(target: Array, prediction: Array, guarded: bool = True) -> Array:
+    return cross_entropy(target, _shares(prediction) if guarded else prediction, guarded)
 
 
 def one_hot(classes: Array, count: int) -> Array:
@@ -124,8 +128,8 @@ def sparse_categorical_crossentropy(target: Array, prediction: Array) -> Array:
     return categorical_crossentropy(one_hot(target, prediction.shape[-1]), prediction)
 
 
-def binary_crossentropy(target: Array, prediction: Array) -> Array:
-    clipped = _kept_within(prediction, EPSILON, 1 - EPSILON)
+def binary_crossentropy(target: Array, prediction: Array, guarded: bool = True) -> Array:
+    clipped = _kept_within(prediction, EPSILON, 1 - EPSILON) if guarded else prediction
     return _mean(-(target * np.log(clipped) + (1 - target) * np.log(1 - clipped)))
 
 
@@ -176,3 +180,8 @@ LOSSES = {loss.name: loss for loss in (
          "classes", "linear", "−(unit y + loss × unit p) / ‖p‖", "cosine"),
 )}
 # fmt: on
+# Lessons keep the printed equations.
+TEXTBOOK_LOSSES = LOSSES | {
+    function.__name__: LOSSES[function.__name__]._replace(function=partial(function, guarded=False), guarded=False)
+    for function in (mean_squared_error, categorical_crossentropy, binary_crossentropy)
+}

@@ -82,7 +82,7 @@ def _losses(activation: Activation, loss: Loss, targets: Array, last: Passed) ->
     pair, outputs = (activation.name, loss.name), targets.shape[-1]
     if pair == ("softmax", "categorical_crossentropy"):
         # A softmax's outputs add up to 1 already, so they need not be shared out again.
-        losses, divisor = cross_entropy(targets, last.outputs), 1
+        losses, divisor = cross_entropy(targets, last.outputs, loss.guarded), 1
     elif pair == ("sigmoid", "binary_crossentropy"):
         losses, divisor = loss.function(targets, last.outputs), outputs
     else:

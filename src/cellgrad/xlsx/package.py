@@ -154,6 +154,7 @@ class Package:
     def _add(self, sheet: Sheet) -> None:
         target, extent = self._book.create_sheet(sheet.name), sheet.extent()
         target.sheet_view.showGridLines = False
+        target.sheet_view.zoomScale = None if sheet.zoom == 100 else sheet.zoom
         if sheet.protected:
             target.protection = SheetProtection(sheet=True, formatColumns=False, formatRows=False)
         target.sheet_format.defaultRowHeight, target.sheet_format.customHeight = sheet.row_height, True
