@@ -164,7 +164,7 @@ def test_lessons_name_their_own_causes(built):
             network,
             [("sort", "Softmax descent, worked", 6, 1, 25, 9, 1, False)],
         ),
-        "blows up at this learning rate": (network, [("put", *place_of(network, "learning rate"), 5)]),
+        "blows up at this learning rate": (network, [("put", "Repeat", 6, 2, 5)]),
     }
     for cause, found in zip(causes, edited_in_libreoffice(*causes.values()), strict=True):
         assert cause in str([rows for sheet, rows in found["values"].items() if sheet != "Checks"])

@@ -5,6 +5,9 @@ At the usual zoom and column width, a laptop shows 24 columns and 19 rows under 
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from cellgrad.engine.functions import overflows
 from cellgrad.engine.symbols import Array
 from cellgrad.layout import theme
 from cellgrad.layout.page import LEFT, Page, Told
@@ -13,6 +16,11 @@ from cellgrad.layout.sheet import Sheet
 ZOOM, COLUMN_WIDTH, ROW_POINTS = 85, 7.5, 19
 _LAPTOP_PIXELS = 1260
 _PIXELS_PER_WIDTH = 7.9  # In LibreOffice, whose columns are wider than Excel's.
+
+
+def unless_blown_up(words: Array, outcome: Array) -> Array:
+    """On a run that ends in this number, unless the learning rate has driven it past what a cell can hold."""
+    return np.where(overflows(outcome), f"{theme.ALARM} at this learning rate. Try a smaller one.", words)
 
 
 class LessonPage(Page):
@@ -53,6 +61,3 @@ class LessonPage(Page):
         if not found or found[0] is not self.sheet:
             raise LookupError(f"Those cells are not side by side on {self.sheet.name}.")
         return found[1].address()
-
-    def arrow(self, row: int, column: int, arrow: str = "→") -> None:
-        self.sheet.write(row, column, arrow, theme.ARROW)

@@ -184,6 +184,9 @@ class Page:
             self.sheet.write(row, left + margin + len(units), item.equation, style, explained, min(height, 4))
             row += height
 
+    def arrow(self, row: int, column: int, arrow: str = "→") -> None:
+        self.sheet.write(row, column, arrow, theme.ARROW)
+
     def settings(self, settings: Mapping[str, Any]) -> None:
         for name, symbol in settings.items():
             self.matrix(symbol, setting_label(name), decimals=None)

@@ -27,7 +27,8 @@ def draw(book: Book) -> None:
         page,
         STEPS,
         outcome(book, fit),
-        "type 0.02 in J1. A sum of two deltas doubles the step, so it overshoots sooner.",
+        "a sum of two deltas doubles the step, and b swings about. "
+        "Halve the rate: type 0.005 in J1. Is the error smaller?",
     )
     draw_charts(book, page, fit)
 
@@ -40,5 +41,5 @@ def draw(book: Book) -> None:
         ours[f"batch.overall_{batch + 1}"] = np.stack(
             [total[batch].reshape(-1)[part] for total, part in totals if total is not None]
         )
-    comparison = ClaimsPanel(book, page, page.bottom + 1, 2, fit_inputs(fit), columns=17)
+    comparison = ClaimsPanel(book, page, page.bottom + 2, 2, fit_inputs(fit), columns=17)
     comparison.tabled(ours, [column.header for column in columns])

@@ -10,8 +10,8 @@ from cellgrad.views.line_verdict import outcome
 
 STEPS = (
     "Estimate y from the current a and b, and square the miss.",
-    "Raise a by the nudge. Delta is the fall in error per unit of a.",
-    "Move a by delta × the learning rate. Do the same for b.",
+    "Raise a by the nudge. Delta is the fall in error per unit of a: the gradient with its sign turned.",
+    "So adding delta × the learning rate moves a downhill. Do the same for b.",
     "The next row starts from the new a and b. Two passes are shown.",
 )
 
@@ -25,10 +25,16 @@ def draw(book: Book) -> None:
         "The data follow y = 6 + 5x. Watch a and b set off toward 6 and 5.",
         fit,
     )
-    draw_notes(book, page, STEPS, outcome(book, fit), "type 0.001 in J1, then 0.03. Which gets closer in two passes?")
+    draw_notes(
+        book,
+        page,
+        STEPS,
+        outcome(book, fit),
+        "type a learning rate of 0.001 in J1, then 0.015, then 0.03. Which is too slow, and which too fast?",
+    )
     draw_charts(book, page, fit)
     first_row = np.concatenate([fit.first.estimates[0], fit.first.errors.squared[0]])
-    ClaimsPanel(book, page, page.bottom + 1, 2, fit_inputs(fit)).listed(
+    ClaimsPanel(book, page, page.bottom + 2, 8, fit_inputs(fit)).listed(
         {
             "descent.first_row": first_row,
             "descent.one_pass": fit.lines[len(fit.x) - 1],

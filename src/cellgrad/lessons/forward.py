@@ -34,28 +34,20 @@ def work(page: Page, example: Example) -> list[Array]:
     page.matrix(tried.output, "output", theme.RESULT, "p = a·w", at=(row, M))
     page.matrix(example.target, "target y", at=(row, O))
     page.matrix(tried.error, "squared error", theme.RESULT, "E = (p − y)²", at=(row, P))
+    for column in (C + 1, I - 1, M - 1):
+        page.arrow(row, column)
     return [tried.hidden.sums, tried.hidden.activations, tried.output, tried.error]
 
 
 def draw(book: Book) -> None:
     example = book.shared(book_network.example)
     sentence = "Two inputs pass through three hidden units to one output. Change any yellow cell and the rest follows."
-    page = book.page("Forward pass", "Forward pass: from inputs to an error", sentence, COLUMNS)
+    page = book.lesson("Forward pass", "Forward pass: from inputs to an error", sentence, COLUMNS, column_width=11)
     tried = squared_error(example.layers, example.inputs, example.target)
-    values = [example.inputs, tried.hidden.activations, tried.output]
-    page.chart(
-        network_diagram(
-            book,
-            page.sheet.pixels(B, 12),
-            values,
-            ["inputs", "hidden layer", "output"],
-            [example.hidden, example.output],
-        ),
-        12,
-        9,
-    )
-    for row in range(5, 14):
-        page.sheet.heighten(row, 25)
+    values, titles = [example.inputs, tried.hidden.activations, tried.output], ["inputs", "hidden layer", "output"]
+    diagram = network_diagram(book, page.sheet.pixels(B, 13), values, titles, [example.hidden, example.output])
+    page.chart_at(diagram, 4, B, 13, 10)
+    page.sheet.heights |= dict.fromkeys(range(4, 14), 22)
     sums, activations, output, error = work(page, example)
 
     short = rounded(activations, 2)
@@ -66,14 +58,13 @@ def draw(book: Book) -> None:
         "The network says ",
         quote(output[0], 3),
         " where it should say ",
-        quote(example.target[0], 1),
+        example.target[0],
         ", so its error is ",
         quote(error[0], 2),
         ". On paper, with rounded activations, the output comes to ",
         quote(by_hand[0], 3),
         ".",
     )
-    page.sheet.write(6, 14, said, theme.CAPTION.but(size=14), 4, 7)
 
     ClaimsPanel(book, page, 4, 19, example).listed(
         {
@@ -87,4 +78,6 @@ def draw(book: Book) -> None:
     )
     book.claims["forward.example"] = np.concatenate([example.inputs, example.target])
     book.claims |= {"forward.hidden_weights": example.hidden, "forward.output_weights": example.output}
-    page.try_this("set the third output weight, in M21, to −0.9. Does the error rise or fall?")
+    page.conclude(
+        said, f"set the third output weight, in {page.cells(example.output[2])}, to −0.9. Does the error rise or fall?"
+    )

@@ -56,26 +56,42 @@ def work(page: Page, example: Example, settings: Mapping[str, Array]) -> list[Ar
     page.matrix(example.inputs, "inputs x", decimals=None, upright=True)
     page.matrix(example.hidden, "hidden weights W", theme.PARAMETER)
     page.matrix(before.hidden.activations, "activations a", equation="sigmoid(x·W)")
-    page.matrix(example.output, "output weights", theme.PARAMETER)
+    page.matrix(example.output, "weights w", theme.PARAMETER)
     page.matrix(before.output, "output p", equation="a·w", decimals=4)
-    page.new_line()
     page.matrix(example.target, "target y", decimals=None)
     page.matrix(before.error, "error E", theme.RESULT, "(p − y)²", 4)
     page.settings(settings)
 
-    page.step("Lower each output weight in turn", 8)
+    page.step("Lower each output weight in turn", 7)
     asked = _trials(page, example.output, edge_names(*names[1:]), output, [])
-    page.step("Update them together", 6)
-    page.matrix(hidden.before.output, "output p", equation="a · new weights", decimals=4)
+    page.step("Update them together", 5)
+    page.matrix(hidden.before.output, "output p", equation="a · new w", decimals=4)
     page.matrix(hidden.before.error, "error E", theme.RESULT, "(p − y)²", 4)
-    page.step("Lower each hidden weight in turn, against the new output weights")
+    page.step("Lower each hidden weight in turn, against the new output weights", 7 + 2 * len(names[1]))
     asked += [hidden.before.error, *_trials(page, example.hidden, edge_names(*names[:2]), hidden, names[1])]
-    page.step("Run forward again, with every new weight")
+    page.step("Run forward again, with every new weight", 7)
     page.matrix(final.hidden.sums, "hidden sums", equation="x · new W")
     page.matrix(final.hidden.activations, "activations", equation="sigmoid(z)")
-    page.matrix(final.output, "output p", equation="a · new weights", decimals=4)
+    page.matrix(final.output, "output p", equation="a · new w", decimals=4)
     page.matrix(final.error, "error E", theme.RESULT, "(p − y)²", 4)
     return [*asked, final.error]
+
+
+def _outcome(errors: Array, product_of_misses: Array) -> Array:
+    """Every stage is told, since the hidden weights can hide an overshoot by switching their units off."""
+    has_risen = np.logical_or(errors[1] > errors[0], errors[2] > errors[1])
+    has_overshot = np.logical_and(errors[1] > errors[0], product_of_misses < 0)
+    return text(
+        np.where(has_risen, f"{theme.WRONG_MARK} ", ""),
+        np.where(has_overshot, "The output weights overshoot. ", ""),
+        "The error is ",
+        quote(errors[0], 2),
+        " at first, ",
+        quote(errors[1], 2),
+        " once the output weights have moved, and ",
+        quote(errors[2], 2),
+        " once the hidden weights have too.",
+    )
 
 
 def draw(book: Book) -> None:
@@ -84,18 +100,19 @@ def draw(book: Book) -> None:
         "Lower one weight a little, see how far the error falls, and move the weight in proportion. "
         "The weights come from the forward pass."
     )
-    page = book.page("Back propagation", "Back propagation by nudging", sentence, COLUMNS, column_width=9.5)
+    page = book.lesson("Back propagation", "Back propagation by nudging", sentence, 22, column_width=8.3)
     work(page, example, settings)
     output, hidden, final = _round(example, settings)
     errors = np.concatenate([output.before.error, hidden.before.error, final.error])
-    page.caption(
-        text("One round takes the error from ", quote(errors[0], 2), " to ", quote(errors[2], 2), "."),
-        theme.CAPTION.but(bold=True),
+    page.conclude(
+        _outcome(errors, (output.before.output[0] - example.target[0]) * (hidden.before.output[0] - example.target[0])),
+        f"type a learning rate of 0.3 in {page.cells(settings['learning_rate'])}, then 1. "
+        "Which one lands the output on its target, and which overshoots it?",
     )
 
     lowered_error = output.after.error[0]
     printed_sum = descend(example.output[0], rounded(errors[0], 2) - rounded(lowered_error, 2), settings)
-    comparison = ClaimsPanel(book, page, 4, 18, [*example, *settings.values()])
+    comparison = ClaimsPanel(book, page, 14, 25, [*example, *settings.values()])
     comparison.listed(
         {
             "nudge.lowered_weight": output.lowered[0],
@@ -111,9 +128,8 @@ def draw(book: Book) -> None:
     stages = Input(["at the start", "output layer updated", "both updated"])
     page.chart_at(
         Chart("The error", [Series("error", stages, errors, theme.GREEN)], y=Axis(low=0), kind="bars"),
-        comparison.row + 1,
-        18,
-        6,
-        9,
+        3,
+        25,
+        7,
+        10,
     )
-    page.try_this("raise the learning rate to 0.5, then to 1.5. When does the update overshoot?")

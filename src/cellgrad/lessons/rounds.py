@@ -8,16 +8,18 @@ from cellgrad.engine.symbols import Array
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series, counting
+from cellgrad.layout.lesson_page import unless_blown_up
 from cellgrad.layout.tables import Column, counter
 from cellgrad.lessons import book_network
 from cellgrad.maths.nudging import Nudged, nudge_round
 from cellgrad.views.layers import edge_names
 
-ROUNDS = 20
+ROUNDS, NEAR_ZERO = 20, 0.01
 
 
 def draw(book: Book) -> None:
-    example, settings = book.shared(book_network.example), book.shared(book_network.nudge_settings)
+    example, rate = book.shared(book_network.example), book_network.nudge_settings()["learning_rate"]
+    settings = {**book.shared(book_network.nudge_settings), "learning_rate": rate}
 
     def one_round(kernels: tuple[Array, ...], _: Array) -> tuple[tuple[Array, ...], tuple[Nudged, Nudged]]:
         output, hidden = nudge_round(book_network.book_layers(*kernels), example.inputs, example.target, settings)
@@ -30,7 +32,11 @@ def draw(book: Book) -> None:
     errors, rounds = output.before.error, counter("round", ROUNDS)
 
     sentence = "Each row is one round of the sheet before, starting from the weights that the row above left."
-    page = book.page("Repeat", "Repeat until the error is near zero", sentence, 20)
+    page = book.lesson("Repeat", "Repeat until the error is near zero", sentence, 22, column_width=8.3)
+    page.step("Watch the error", 10)
+    page.settings({"learning_rate": rate})
+    series = Series("error", rounds.symbol, errors.reshape(-1), theme.GREEN, marker=6)
+    page.chart(Chart("Squared error", [series], counting("round", ROUNDS), Axis(low=0)), rows=14)
     page.step("One round a row", 11)
     page.table(
         [
@@ -52,20 +58,21 @@ def draw(book: Book) -> None:
             ),
         ]
     )
-    page.step("Watch the error", 8)
-    series = Series("error", rounds.symbol, errors.reshape(-1), theme.GREEN, marker=6)
-    page.chart(Chart("Squared error", [series], counting("round", ROUNDS), Axis(low=0)), rows=15)
-    page.run_caption(
-        text(
-            "The error goes from ",
-            quote(errors[0, 0], 4),
-            " in round 1 to ",
-            quote(errors[-1, 0], 4),
-            f" in round {ROUNDS}.",
-        ),
-        errors[-1, 0],
+    is_far = np.where(errors.reshape(-1) > NEAR_ZERO, 1, 0)
+    book.chart_tables.append(("Repeat: the rounds with work left", [Column(f"above {NEAR_ZERO}", is_far, decimals=0)]))
+    said = text(
+        "The error goes from ",
+        quote(errors[0, 0], 4),
+        " to ",
+        quote(errors[-1, 0], 4),
+        f". It is above {NEAR_ZERO} in ",
+        np.sum(is_far),
+        f" of the {ROUNDS} rounds.",
     )
-    page.try_this("set the learning rate on the Back propagation sheet to 0.2. How many rounds does it take now?")
+    page.conclude(
+        unless_blown_up(said, errors[-1, 0]),
+        f"type a learning rate of 0.2 in {page.cells(rate)}, then 0.01. How many rounds does each need?",
+    )
 
     columns = [
         counter("round", ROUNDS),
@@ -77,16 +84,13 @@ def draw(book: Book) -> None:
             Column("output", nudged.before.output, equation="p = a·w", decimals=4),
             Column("error", nudged.before.error, theme.RESULT, "E = (p − y)²", 4),
         ]
+        columns.append(Column(f"lowered {layer} weights", nudged.lowered, theme.PARAMETER, "w − nudge", 4, edges))
         if nudged is hidden:
-            trials = [f"{unit} with {edge}" for edge in edges for unit in units]
-            columns.append(
-                Column(
-                    "activations, with each hidden weight lowered",
-                    hidden.after.hidden.activations,
-                    equation="sigmoid(x·W)",
-                    names=trials,
-                )
-            )
+            trials, tried = [f"{unit} with {edge}" for edge in edges for unit in units], hidden.after.hidden
+            columns += [
+                Column("sums, with each hidden weight lowered", tried.sums, equation="z = x·W", names=trials),
+                Column("their activations", tried.activations, equation="a = 1 / (1 + exp(−z))", names=trials),
+            ]
         columns += [
             Column(
                 f"error, each {layer} weight lowered",

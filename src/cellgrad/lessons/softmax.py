@@ -4,17 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cellgrad.engine.functions import quote, text
+from cellgrad.engine.functions import look_up, quote, text
 from cellgrad.engine.scanning import scan
 from cellgrad.engine.symbols import Array, Input
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series, counting
+from cellgrad.layout.lesson_page import unless_blown_up
 from cellgrad.layout.page import Page, inputs
+from cellgrad.layout.rules import OUT_OF_RANGE, Limits, Rank, Rule, limited
 from cellgrad.layout.tables import Column, counter
 from cellgrad.lessons import book_network
-from cellgrad.maths.activations import ACTIVATIONS, exponentials, softmax
-from cellgrad.maths.losses import LOSSES, cross_entropy, logarithms
+from cellgrad.maths.activations import TEXTBOOK_ACTIVATIONS, exponentials, softmax
+from cellgrad.maths.losses import TEXTBOOK_LOSSES, cross_entropy, logarithms
 from cellgrad.maths.network import Layer, Worked, backpropagate, forward
 from cellgrad.maths.optimizers import sgd
 from cellgrad.views.claims import ClaimsPanel
@@ -22,7 +24,7 @@ from cellgrad.views.layers import edge_names, unit_names, worked_columns
 
 COLUMNS = 15
 ROUNDS = 20
-LOSS = LOSSES["categorical_crossentropy"]
+LOSS = TEXTBOOK_LOSSES["categorical_crossentropy"]
 
 
 def _sums(activations: Array, kernels: list[Array]) -> Array:
@@ -33,26 +35,36 @@ def work(page: Page, activations: Array, kernels: dict[str, Array], target: Arra
     """`kernels` holds, under its label, the column of weights into each output."""
     sums = _sums(activations, list(kernels.values()))
     raised, probabilities = exponentials(sums, guarded=False), softmax(sums, guarded=False)
-    loss = cross_entropy(target, probabilities)
+    logs, loss = logarithms(probabilities, guarded=False), cross_entropy(target, probabilities, guarded=False)
+    classes = len(kernels)
     page.step("One output for each class")
     page.matrix(activations, "hidden activations a")
     for label, kernel in kernels.items():
         page.matrix(kernel, label, theme.PARAMETER)
     page.matrix(sums, "outputs", equation="z = a·W")
-    page.step("Softmax step 1: exponentiate", 7)
-    page.matrix(raised, "exponentials", equation="e = exp(z), always above 0")
-    page.step("Softmax step 2: share out", 7)
-    page.matrix(probabilities, "probabilities", theme.RESULT, "p = e / Σe, adding up to 1")
-    page.step("Cross-entropy: how surprised is it by the right class?")
+    page.step("Softmax: exponentiate, then share out", 2 * classes + 2)
+    page.matrix(raised, "exponentials", equation="e = exp(z)")
+    page.matrix(probabilities, "probabilities", theme.RESULT, "p = e / Σe")
+    page.step("Cross-entropy: the surprise at the right class", 2 * classes + 4)
     page.matrix(target, "one-hot target y", equation="1 for the right class")
-    page.matrix(logarithms(probabilities), "logarithms", equation="ln p, kept finite")
+    page.matrix(logs, "logarithms", equation="ln p")
     page.matrix(loss, "cross-entropy", theme.RESULT, "−Σ y ln p")
-    return [sums, raised, probabilities, logarithms(probabilities), loss]
+    return [sums, raised, probabilities, logs, loss]
+
+
+def _draw_safe_form(page: Page, sums: Array) -> None:
+    added = Input(1000)
+    large = sums + added
+    page.step("For large outputs: take the largest off first, and the probabilities stay the same")
+    page.matrix(added, "add to both")
+    page.matrix(large, "large outputs", equation="exp(z) would overflow")
+    page.matrix(exponentials(large), "exponentials", equation="e = exp(z − max z)")
+    page.matrix(softmax(large), "probabilities", theme.RESULT, "p = e / Σe")
 
 
 def _layers(hidden: Array, output: Array) -> list[Layer]:
     first, last = book_network.book_layers(hidden, output)
-    return [first, last._replace(activation=ACTIVATIONS["softmax"])]
+    return [first, last._replace(activation=TEXTBOOK_ACTIVATIONS["softmax"])]
 
 
 class Round(NamedTuple):
@@ -63,30 +75,36 @@ class Round(NamedTuple):
 
 def draw(book: Book) -> None:
     example = book.shared(book_network.example)
-    second, target = Input([[0.1], [0.4], [0.3]]), Input([1, 0])
+    second, target = Input([[0.1], [0.4], [0.3]]), limited([1, 0], Limits(0, 1))
     activations = forward(example.layers, example.inputs)[0].activations
     sentence = (
         "The same hidden layer now feeds two outputs. "
         "Softmax turns them into probabilities, and cross-entropy scores those."
     )
-    page = book.page("Softmax", "Softmax and cross-entropy", sentence, COLUMNS)
+    page = book.lesson("Softmax", "Softmax and cross-entropy", sentence, COLUMNS, column_width=10.3, zoom=100)
+    page.sheet.widths[page.right + 1] = 3
     kernels = {"weights to output 1": example.output, "to output 2 (inferred)": second}
     sums, raised, probabilities, _, loss = work(page, activations, kernels, target)
-    page.caption(
-        text(
-            "The first class gets probability ",
-            quote(probabilities[0], 2),
-            ", and the cross-entropy is ",
-            quote(loss, 3),
-            ".",
-        ),
-        theme.CAPTION.but(bold=True),
+    message = "The target on Softmax must add up to 1. Type 1 for the right class and 0 for the other."
+    book.checks.rules.append(Rule([target], np.abs(np.sum(target) - 1) < 1e-9, Rank.VALUE, OUT_OF_RANGE, message))
+    _draw_safe_form(page, sums)
+    right = np.argmax(target, axis=0) + 1
+    said = text(
+        "The right class is class ",
+        right,
+        ". It gets probability ",
+        quote(look_up(probabilities, right), 2),
+        ", so the cross-entropy is ",
+        quote(loss, 3),
+        ".",
     )
-    page.step("The same, safe for large outputs", numbered=False)
-    page.matrix(exponentials(sums), "exponentials", equation="e = exp(z − max z), at most 1")
-    page.matrix(softmax(sums), "probabilities", theme.RESULT, "p = e / Σe, as above")
+    page.conclude(
+        said,
+        f"make class 2 the right one: type 0 and 1 in {page.cells(target)}. "
+        f"Then help it, with a weight of 3 in {page.cells(second[1])}.",
+    )
 
-    comparison = ClaimsPanel(book, page, 4, 18, [*example[:3], second])
+    comparison = ClaimsPanel(book, page, 14, 18, [*example[:3], second])
     comparison.listed(
         {
             "softmax.output": sums[0],
@@ -99,9 +117,8 @@ def draw(book: Book) -> None:
         "The book shows the second output's weights only in a figure. These are inferred: they give its 1.81.", 2
     )
     book.claims["softmax.target"] = target
-    series = Series("probability", Input(["class 0", "class 1"]), probabilities, theme.GREEN)
-    page.chart_at(Chart("Probabilities", [series], y=Axis(low=0, high=1), kind="bars"), comparison.row + 1, 18, 6, 9)
-    page.try_this("swap the target to 0, 1. Then give the second output a weight of 2000 and see which form survives.")
+    series = Series("probability", Input(["class 1", "class 2"]), probabilities, theme.GREEN)
+    page.chart_at(Chart("Probabilities", [series], y=Axis(low=0, high=1), kind="bars"), 3, 18, 6, 10)
     _draw_descent(book, example, np.concatenate([example.output, second], axis=1), target)
 
 
@@ -125,8 +142,11 @@ def _draw_descent(book: Book, example: book_network.Example, output: Array, targ
         "Each round moves every weight down the slope of the cross-entropy. "
         "The second output starts from the inferred weights."
     )
-    page = book.page("Softmax descent", "Gradient descent on the cross-entropy", sentence, 19, column_width=9)
+    page = book.lesson("Softmax descent", "Gradient descent on the cross-entropy", sentence, 21, column_width=8.7)
+    page.step("Watch the loss", 10)
     page.settings(settings)
+    series = Series("loss", rounds.symbol, losses, theme.GREEN, marker=6)
+    page.chart(Chart("Cross-entropy", [series], counting("round", ROUNDS), Axis(low=0)), rows=14)
     page.step("One round a row", 10)
     page.table(
         [
@@ -135,36 +155,30 @@ def _draw_descent(book: Book, example: book_network.Example, output: Array, targ
                 "probabilities",
                 run.worked.passes[-1].outputs.reshape(ROUNDS, -1),
                 equation="before",
-                names=["class 0", "class 1"],
+                names=["class 1", "class 2"],
             ),
             Column("loss", losses, theme.RESULT, "−Σ y ln p", 4),
             Column(
                 "new output weights",
                 run.kernels[-1].reshape(ROUNDS, -1),
                 theme.PARAMETER,
-                "w − gradient × rate",
+                "w − rate × ∂E/∂w",
                 names=edges["output"],
             ),
         ]
     )
-    page.step("Watch the loss", 8)
-    page.chart(
-        Chart(
-            "Cross-entropy",
-            [Series("loss", rounds.symbol, losses, theme.GREEN, marker=6)],
-            counting("round", ROUNDS),
-            Axis(low=0),
-        ),
-        rows=14,
+    said = text("The loss goes from ", quote(losses[0], 4), " to ", quote(losses[-1], 4), f" in {ROUNDS} rounds.")
+    page.conclude(
+        unless_blown_up(said, losses[-1]),
+        f"type a learning rate of 3 in {page.cells(settings['learning_rate'])}. "
+        "The loss falls faster, but does it reach 0?",
     )
-    page.caption(text("The loss goes from ", quote(losses[0], 3), " to ", quote(losses[-1], 3), "."))
-    page.try_this("set the rate to 5. The loss falls faster, but can it ever reach 0?")
 
     columns = [counter("round", ROUNDS), *worked_columns(run.worked, _layers(*start), names, LOSS)]
     for layer, gradient, kernel in zip(edges, run.gradients, run.kernels, strict=True):
         columns += [
-            Column(f"{layer} gradient", gradient, theme.GRADIENT, "input × δ", 4, edges[layer]),
-            Column(f"new {layer} weights", kernel, theme.PARAMETER, "w − gradient × rate", 4, edges[layer]),
+            Column(f"{layer} gradient", gradient, theme.GRADIENT, "∂E/∂w = input × δ", 4, edges[layer]),
+            Column(f"new {layer} weights", kernel, theme.PARAMETER, "w − rate × ∂E/∂w", 4, edges[layer]),
         ]
     book.long_table(
         "Softmax descent, worked",

@@ -1,5 +1,6 @@
 """The book's line-fitting table: running it, its columns, and its cells."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -77,12 +78,17 @@ class LineColumn(NamedTuple):
     per_row: bool = True  # Or once per update.
 
 
+def _of_delta(equation: str) -> str:
+    """The book's delta is the gradient with its sign turned, so it is never called g, nor coloured as a gradient."""
+    return re.sub(r"\bg(?![a-z])", "delta", equation)
+
+
 def line_columns(fit: LineFit, update: LineUpdate) -> list[LineColumn]:
     errors, (squared, nudged, deltas) = update.errors, update.overall or (None, None, None)
 
     def variables(part: int | None, suffix: str) -> list[LineColumn]:
         return [
-            LineColumn(name + suffix, values, part, theme.CALCULATED, STATE_EQUATIONS[name], per_row=False)
+            LineColumn(name + suffix, values, part, theme.CALCULATED, _of_delta(STATE_EQUATIONS[name]), per_row=False)
             for name, values in update.variables.items()
             if (values.ndim == 1) == (part is None)
         ]
@@ -90,22 +96,22 @@ def line_columns(fit: LineFit, update: LineUpdate) -> list[LineColumn]:
     columns = [
         LineColumn("x", update.x, None, theme.CALCULATED, ""),
         LineColumn("y", update.y, None, theme.CALCULATED, ""),
-        LineColumn("a_estimate", update.current, 0, theme.PARAMETER, "a, the last new_a"),
-        LineColumn("b_estimate", update.current, 1, theme.PARAMETER, "b, the last new_b"),
+        LineColumn("a_estimate", update.current, 0, theme.PARAMETER, "a"),
+        LineColumn("b_estimate", update.current, 1, theme.PARAMETER, "b"),
         LineColumn("y_estimate", update.estimates, None, theme.CALCULATED, "a + b·x"),
         LineColumn("squared error", errors.squared, None, theme.CALCULATED, "E = (y − y_estimate)²", squared),
         *variables(None, ""),
     ]
     for part, letter in enumerate("ab"):
-        delta = "g = 2(y − y_estimate)" + " x" * part
+        delta = f"−∂E/∂{letter} = 2(y − y_estimate)" + " x" * part
         if errors.nudged is not None:
-            delta, equation = "g = (E − E′) / nudge", f"E′, with {letter} raised by the nudge"
+            delta, equation = f"(E − E′) / nudge ≈ −∂E/∂{letter}", f"E′, with {letter} raised by the nudge"
             columns.append(
                 LineColumn(f"error_change_{letter}", errors.nudged, part, theme.CALCULATED, equation, nudged)
             )
-        columns.append(LineColumn(f"delta_error_{letter}", errors.deltas, part, theme.GRADIENT, delta, deltas))
+        columns.append(LineColumn(f"delta_error_{letter}", errors.deltas, part, theme.CALCULATED, delta, deltas))
         columns += variables(part, f"_{letter}")
-        equation, style = f"{letter} + {fit.step.optimizer.equation}", theme.PARAMETER.but(bold=True)
+        equation, style = f"{letter} + {_of_delta(fit.step.optimizer.equation)}", theme.PARAMETER.but(bold=True)
         columns.append(LineColumn(f"new_{letter}", update.line, part, style, equation, per_row=False))
     return columns
 

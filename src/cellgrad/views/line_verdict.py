@@ -13,6 +13,7 @@ from cellgrad.maths.line import stray
 from cellgrad.views.line_table import LineFit
 
 CLOSE_ENOUGH = 0.01  # Of y's standard deviation, at every x in the data.
+_WILD_STRIDE = 5  # A stride of 1 lands on the row's y. The book's calm runs reach 2 and 3.7.
 WORSE_THAN_FLAT = f"{theme.WRONG_MARK} This line is worse than a flat one, so it is no fit."
 
 
@@ -57,6 +58,7 @@ class Verdict:
         self._first, self._last = error(start), error(line)
         self.converged: Array = self.gap <= CLOSE_ENOUGH
         self.worse_than_flat: Array = np.logical_and(self._last > flat + 1e-9, self.gap > CLOSE_ENOUGH)
+        self.error: Array = self._last * np.square(unit)  # In the data's own units.
         self._workings = {
             "best a": best_a,
             "best b": best_b,
@@ -89,22 +91,28 @@ class Verdict:
         book.chart_tables.append((f"{name}: how good is the line?", columns))
 
 
-def lesson_verdict(book: Book, fit: LineFit) -> Verdict:
-    """For the page drawn last. SLOPE needs the data side by side, and a table of batches parts them."""
-    sheet, x, y = book.pages[-1].sheet, fit.x, fit.y
-    if not sheet.locate(x):
-        x, y = x[:], y[:]
-        book.chart_tables.append((f"{sheet.name}: the data", [Column("x", x), Column("y", y)]))
-    verdict = Verdict(fit, fit.lines[-1], fit.start, x, y)
-    verdict.lay_out(book, sheet.name)
-    return verdict
-
-
 def updates(fit: LineFit) -> str:
     return f"{len(fit.lines):,} update{'s' * (len(fit.lines) > 1)}"
 
 
 def outcome(book: Book, fit: LineFit) -> Array:
-    """A live sentence on how a lesson's run ended."""
-    a, b = fit.lines[-1][0], fit.lines[-1][1]
-    return lesson_verdict(book, fit).words(text(f"After {updates(fit)}, a = ", quote(a), " and b = ", quote(b), "."))
+    """A live sentence on how the run of the page drawn last ended."""
+    sheet, x, y = book.pages[-1].sheet, fit.x, fit.y
+    if not sheet.locate(x):  # SLOPE needs the data side by side, and a table of batches parts them.
+        x, y = x[:], y[:]
+        book.chart_tables.append((f"{sheet.name}: the data", [Column("x", x), Column("y", y)]))
+    verdict = Verdict(fit, fit.lines[-1], fit.start, x, y)
+    verdict.lay_out(book, sheet.name)
+    # A wild run may happen to end well. Its stride depends on the rate and the data alone, so all sheets agree on it.
+    sizes = np.sum((1 + x**2).reshape(-1, fit.first.x.shape[1]), axis=1)
+    stride = 2 * fit.settings["learning_rate"] * np.max(sizes)
+    columns = [Column("Σ (1 + x²) in each update", sizes), Column("longest stride", stride)]
+    book.chart_tables.append((f"{sheet.name}: how far a step goes, in multiples of its miss", columns))
+    wild = text(
+        f"{theme.WRONG_MARK} The rate is too high. On the largest x, a step overshoots: it goes ", quote(stride, 1)
+    )
+    a, b = (quote(fit.lines[-1][part], 3) for part in range(2))
+    said = text(
+        f"After {updates(fit)}, a = ", a, " and b = ", b, ". The mean squared error is ", quote(verdict.error), "."
+    )
+    return np.where(stride > _WILD_STRIDE, text(wild, " times as far as it should."), verdict.words(said))
