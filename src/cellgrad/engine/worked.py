@@ -38,5 +38,9 @@ def worked_step(symbol: Symbol, position: int, cells: WrittenOut) -> str:
     result = number_text(symbol.value.flat[position])
     if isinstance(symbol, Input):
         return result
-    working = "".join(spell(element(symbol, position, cells), lambda operation: operation.printed, number)[0])
+    try:
+        expression = element(symbol, position, cells)
+    except LookupError:  # A look-up or a regression reads whole ranges, which cannot be written out.
+        return result
+    working = "".join(spell(expression, lambda operation: operation.printed, number)[0])
     return result if working == result else f"{working} = {result}"
