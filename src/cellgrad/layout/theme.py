@@ -89,6 +89,7 @@ LOOKS = {
     "hidden": ("9AA3AE", "F6F8FB", "–"),
     "hole": (INK, "D8EAF7", ""),
     "bad cell": (WHITE, VERMILION, ""),
+    "dead": ("9AA3AE", "E7E9EC", ""),
 }
 
 PIXELS_PER_WIDTH = 7  # A column's width is counted in digits of the default font.
