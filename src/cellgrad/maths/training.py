@@ -100,7 +100,8 @@ class Trainer(NamedTuple):
         return [None if draws is None or rate is None else Dropout(draws, rate) for draws, rate in pairs]
 
     def _penalties(self, kernels: Array) -> list[Array]:
-        sizes: dict[str, Callable[[Array], Array]] = {"l1": magnitude, "l2": np.square}
+        absolute = magnitude if self.loss.guarded else np.abs
+        sizes: dict[str, Callable[[Array], Array]] = {"l1": absolute, "l2": np.square}
         return [self.settings[name] * np.sum(size(kernels)) for name, size in sizes.items() if name in self.settings]
 
     def penalty(self, weights: Array) -> Array:
