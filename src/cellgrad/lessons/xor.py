@@ -1,140 +1,179 @@
 """XOR: the blog's hand-set ReLU network, and a network that learns it."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
-from cellgrad.engine.functions import quote, text
+from cellgrad.engine.functions import overflows, quote, text
 from cellgrad.engine.scanning import Part, Steps, scan
 from cellgrad.engine.symbols import Array, Input
 from cellgrad.engine.trees import mapped
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series, counting
-from cellgrad.layout.page import inputs
+from cellgrad.layout.lesson_page import LessonPage
+from cellgrad.layout.page import inputs, setting_label
 from cellgrad.layout.tables import Column
-from cellgrad.maths.activations import ACTIVATIONS
-from cellgrad.maths.losses import LOSSES
-from cellgrad.maths.network import Layer, Network, forward, predict
+from cellgrad.lessons.columnwise import Columnwise, grey_zeros, put_turned
+from cellgrad.maths.activations import BOOK_RELU, BOOK_SIGMOID, TEXTBOOK_ACTIVATIONS
+from cellgrad.maths.losses import TEXTBOOK_LOSSES
+from cellgrad.maths.network import Layer, Network, forward
 from cellgrad.maths.optimizers import OPTIMIZERS
 from cellgrad.maths.training import STEP_DECIMALS, Examples, Trainer
 from cellgrad.views.claims import ClaimsPanel
 from cellgrad.views.diagram import network_diagram
-from cellgrad.views.layers import draw_forward, forward_columns, layer_title, nodes, unit_names, weight_items
+from cellgrad.views.layers import forward_columns, nodes, unit_names
 from cellgrad.views.training_tables import draw_training_tables, starting_state, starting_weights
 
-UPDATES = 80
-GRID = 11
-SEED = 0
+UPDATES, GRID, SEED = 80, 11, 0
+LEARNER = Network((2, 4, 1), (TEXTBOOK_ACTIVATIONS["tanh"], BOOK_SIGMOID))
+NAMES = unit_names(LEARNER.sizes)
+CLOSE = 0.1  # An output this near its target counts as right.
 
 
 def draw(book: Book) -> None:
     rows = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
-    table, targets = Input(rows), Input(rows[:, :1] ^ rows[:, 1:])
-    _draw_by_hand(book, table, targets)
-    _draw_learned(book, table, targets)
+    cases = Examples(Input(rows), Input(rows[:, :1] ^ rows[:, 1:]))
+    _draw_by_hand(book, cases)
+    _draw_learned(book, cases)
 
 
-def _draw_by_hand(book: Book, table: Array, targets: Array) -> None:
+def _right_cases(outputs: Array, targets: Array) -> Array:
+    count = np.sum(np.where(np.abs(outputs - targets) < CLOSE, 1, 0))
+    return text(quote(count, 0), f" of 4 outputs are within {CLOSE} of the target")
+
+
+def _draw_by_hand(book: Book, cases: Examples) -> None:
     layers = [
-        Layer(Input([[1, 1], [1, 1]]), Input([0, -1]), ACTIVATIONS["relu"]),
-        Layer(Input([[1], [-2]]), Input([0]), ACTIVATIONS["linear"]),
+        Layer(Input([[1, 1], [1, 1]]), Input([0, -1]), BOOK_RELU),
+        Layer(Input([[1], [-2]]), Input([0]), TEXTBOOK_ACTIVATIONS["linear"]),
     ]
-    passes, names = forward(layers, table), unit_names((2, 2, 1))
+    hidden, last = passes = forward(layers, cases.inputs)
+    sources, units, ends = unit_names((2, 2, 1))
     sentence = (
-        "The first hidden unit counts the inputs that are on. "
-        "The second wakes only when both are, and cancels the first."
+        "XOR is 1 if the inputs differ. The blog's first hidden unit counts the inputs that are on; "
+        "its second wakes only when both are, and cancels the first."
     )
-    page = book.page("By hand", "XOR, with weights set by hand", sentence, 16)
-    page.step("The target is 1 if the inputs differ", 6)
-    page.matrix(table, "inputs x", column_names=names[0])
-    page.matrix(targets, "target y", column_names=names[-1])
-    page.step("The last row, through the network", 9, numbered=False)
-    values = [flow[-1] for flow in nodes(passes)]
-    page.chart(
-        network_diagram(
-            book,
-            page.sheet.pixels(2, 9),
-            values,
-            ["inputs", "ReLU", "output"],
-            [layer.kernel for layer in layers],
-            decimals=1,
-        ),
-        rows=6,
-    )
-    draw_forward(page, layers, passes, names)
+    page = book.lesson("By hand", "XOR, with weights set by hand", sentence, 21, zoom=100, row_height=22)
+    page.heading(4, 2, 12, "Multiply through: a column for each case, weights to the left")
+    flow = Columnwise(page, 7)
+    flow.cases(6, Column("inputs", cases.inputs, equation="x", names=sources), arrow=False)
+    flow.weights(9, layers[0], "₁", sources, units, None)
+    flow.cases(9, Column("sums", hidden.sums, equation="z = W₁·x + b₁", decimals=None))
+    grey_zeros(flow.cases(12, Column("ReLU", hidden.outputs, equation="a = max(z, 0)", decimals=None, names=units)))
+    flow.weights(15, layers[1], "₂", units, ends, None)
+    flow.cases(15, Column("output", last.outputs, theme.RESULT, "p = W₂·a + b₂", None))
+    flow.cases(16, Column("target", cases.targets, equation="y"), arrow=False)
+    page.sheet.heights[5] = 8
+
+    page.heading(4, 15, 8, "The last case, as a diagram", numbered=False)
+    page.story.pop()
+    values, kernels = [layer[-1] for layer in nodes(passes)], [layer.kernel for layer in layers]
+    titles = ["inputs", "ReLU", "output"]
+    page.chart_at(network_diagram(book, page.sheet.pixels(15, 8), values, titles, kernels, decimals=1), 6, 15, 8, 11)
+
     weights = [part for layer in layers for part in layer.weights]
-    ClaimsPanel(book, page, 4, 19, [table, *weights], "blog").listed({"xor.outputs": passes[-1].outputs})
-    book.claims["xor.table"] = np.concatenate([table, targets], axis=1)
+    ClaimsPanel(book, page, 18, 15, [cases.inputs, *weights], "blog").listed({"xor.outputs": last.outputs})
+    book.claims["xor.table"] = np.concatenate([cases.inputs, cases.targets], axis=1)
     book.claims["xor.weights"] = np.concatenate([part.reshape(-1) for part in weights])
-    page.try_this("change the output weight −2 to −1. Which logic gate do you have now?")
+    first, second = (page.cells(weight) for weight in layers[1].kernel)
+    page.conclude(
+        text(_right_cases(last.outputs, cases.targets), "."),
+        f"type −1 in {second}. Which logic gate is it now? And with 1 there, and 0 in {first}?",
+    )
 
 
-def _draw_learned(book: Book, table: Array, targets: Array) -> None:
-    network = Network((2, 4, 1), (ACTIVATIONS["tanh"], ACTIVATIONS["sigmoid"]))
-    settings, names = inputs(learning_rate=0.5, momentum=0.8), unit_names(network.sizes)
-    optimizer = OPTIMIZERS["sgd"].with_momentum(0.8)
-    trainer = Trainer(network, LOSSES["binary_crossentropy"], optimizer, {**settings, "decimals": STEP_DECIMALS})
-    first_layers = starting_weights(network, np.random.default_rng(SEED), decimals=1)
+def _draw_learned(book: Book, cases: Examples) -> None:
+    settings = inputs(learning_rate=0.5, momentum=0.8)
+    loss, optimizer = TEXTBOOK_LOSSES["binary_crossentropy"], OPTIMIZERS["sgd"].with_momentum(0.8)
+    trainer = Trainer(LEARNER, loss, optimizer, {**settings, "decimals": STEP_DECIMALS})
+    first_layers = starting_weights(LEARNER, np.random.default_rng(SEED), decimals=1)
     start = starting_state(trainer, first_layers)
-    batches = mapped(lambda part: np.broadcast_to(part, (UPDATES, *part.shape)), Examples(table, targets))
-    end, trained = scan(trainer.step, start, batches)
-    layers = network.layers(end.weights)
+    end, trained = scan(trainer.step, start, mapped(lambda part: np.broadcast_to(part, (UPDATES, *part.shape)), cases))
+    layers, losses = LEARNER.layers(end.weights), trained.figures.loss
 
     sentence = (
-        f"Four tanh units start from random weights and learn all four rows in {UPDATES} updates, "
-        "every one of them a formula."
+        f"Four tanh units start from random weights and train for {UPDATES} updates on the cases of By hand. "
+        "Units that start alike get the same gradients, and so stay alike."
     )
-    page = book.page("Learned", "XOR, learned", sentence, 23, column_width=7.5)
-    for number, layer in enumerate(first_layers, 1):
-        page.stack(f"{layer_title(number, first_layers)}", names[number], weight_items(layer, names[number - 1]))
-    page.step("Choose the pace", 6)
-    page.settings(settings)
-    page.step("Train", 10)
-    losses = trained.figures.loss
+    page = book.lesson("Learned", "XOR, learned", sentence, 37)
+    _draw_start(page, first_layers, settings)
+    page.heading(12, 2, 9, "Train: the cross-entropy at each update")
     series = Series("loss", Input(np.arange(1, UPDATES + 1)), losses, theme.GREEN)
-    page.chart(Chart("Cross-entropy", [series], counting("update", UPDATES), Axis(low=0)), rows=9)
-    page.new_line()
-    page.table(
-        [
-            Column("inputs", table, decimals=None, names=names[0]),
-            Column("target", targets, decimals=None),
-            Column("output", predict(layers, table), theme.RESULT),
-        ]
-    )
-    page.step("Its output over the whole square", 12)
-    ticks = Input(np.linspace(0, 1, GRID).round(6))
-    points = np.stack(
-        [np.broadcast_to(ticks, (GRID, GRID)), np.broadcast_to(ticks[::-1, None], (GRID, GRID))], axis=-1
-    ).reshape(-1, 2)
-    grid = forward(layers, points)
-    top, left = page.take(GRID + 1, GRID + 3)
-    axis = theme.FIXED.but(number_format="0.0")
-    page.sheet.put(ticks, top + GRID + 1, left + 1 + np.arange(GRID), axis)
-    page.sheet.put(ticks[::-1], top + 1 + np.arange(GRID), left, axis)
-    page.sheet.write(top, left, "x2 ↑", theme.LABEL.but(horizontal="center"))
-    page.sheet.write(top + GRID + 2, left + GRID, "x1 →", theme.LABEL.but(horizontal="center", vertical="top"))
-    down, across = np.indices((GRID, GRID))
-    block = page.sheet.put(
-        grid[-1].outputs.reshape(GRID, GRID),
-        top + 1 + down,
-        left + 1 + across,
-        theme.RESULT.but(number_format="0.00", bold=False),
-        framed=True,
-    )
-    page.sheet.highlights.append((block.area(), "count"))
-    for row in range(top + 1, top + GRID + 1):
-        page.sheet.heighten(row, 26)
-    page.skip_to(page.bottom)
-    page.caption(
-        text("The loss goes from ", quote(losses[0], 3), " to ", quote(losses[-1], 3), "."),
-        theme.CAPTION.but(bold=True),
-    )
-    page.try_this("set the momentum to 0, or every hidden weight to 0.5. Does it still get there?")
+    page.chart_at(Chart("", [series], counting("update", UPDATES), Axis("loss", 0)), 13, 2, 9, 10)
+    outputs = _draw_trained(page, layers, cases)
+    square = _draw_square(page, layers)
 
-    draw_training_tables(book, trainer, Steps([Part(trained, np.arange(UPDATES))]), start, names)
-    columns = [Column("inputs", points, equation="x", names=names[0]), *forward_columns(grid, layers, names)]
-    book.long_table(
-        "Grid",
-        "The trained network at each point of the square",
-        "A row per point, with the last update's weights.",
-        columns,
+    # A row for each kind of weight that a hidden unit has, and a column for each unit.
+    owned = [*layers[0].kernel, layers[0].weights[1], layers[1].kernel[:, 0]]
+    spread = np.max(np.stack([np.max(row) - np.min(row) for row in owned]))
+    outcome = text(
+        *("The loss goes from ", quote(losses[0], 2), " to ", quote(losses[-1], 2), ", and "),
+        _right_cases(outputs, cases.targets),
+        *(". The hidden units' weights end up to ", quote(spread, 2), " apart."),
     )
+    saturated = f"{theme.WRONG_MARK} An output reaches 0 or 1, where the loss takes ln 0. Try a smaller learning rate."
+    incoming, outgoing = (layer.kernel for layer in first_layers)
+    page.conclude(
+        np.where(overflows(np.sum(losses)), saturated, outcome),
+        f"make the units alike: type 0.5 in all of {page.cells(incoming.T)} and {page.cells(outgoing)}. "
+        f"Can they learn XOR? Then set one apart, with 0 in {page.cells(outgoing[0])}.",
+    )
+
+    draw_training_tables(book, trainer, Steps([Part(trained, np.arange(UPDATES))]), start, NAMES)
+    sentence = "A row per point, with the last update's weights."
+    book.long_table("Grid", "The trained network at each point of the square", sentence, square)
+
+
+def _draw_start(page: LessonPage, layers: Sequence[Layer], settings: Mapping[str, Array]) -> None:
+    sheet, (hidden, last) = page.sheet, layers
+    page.heading(4, 2, 9, "Choose the starting weights and the pace")
+    for column, header in enumerate(("from x1", "from x2", "bias", "to out"), 3):
+        sheet.write(6, column, header, theme.SUBHEADER)
+    for row, unit in enumerate(NAMES[1], 7):
+        sheet.write(row, 2, unit, theme.NAME)
+    put_turned(page, Column("starting W₁", hidden.kernel, theme.PARAMETER), 7, 3)
+    page.framed(Column("starting b₁", hidden.weights[1], theme.PARAMETER), 7, 5, 1)
+    page.framed(Column("starting W₂", last.kernel, theme.PARAMETER), 7, 6, 1)
+    singles = [Column("output's bias", last.weights[1], theme.PARAMETER)]
+    singles += [Column(setting_label(name), symbol) for name, symbol in settings.items()]
+    for row, item in zip((7, 9, 10), singles, strict=True):
+        sheet.write(row, 8, item.header, theme.NAME, 2)
+        page.framed(item, row, 10, 1)
+
+
+def _draw_trained(page: LessonPage, layers: Sequence[Layer], cases: Examples) -> Array:
+    """Returns its outputs."""
+    (hidden, last), (sources, units, ends) = forward(layers, cases.inputs), NAMES
+    page.heading(4, 12, 14, "Run the trained network: a column for each case, weights to the left")
+    flow = Columnwise(page, 19)
+    flow.cases(6, Column("inputs", cases.inputs, equation="x", decimals=None, names=sources), arrow=False)
+    flow.weights(9, layers[0], "₁", sources, units, 2)
+    flow.cases(9, Column("sums", hidden.sums, equation="z = W₁·x + b₁", decimals=2))
+    flow.cases(14, Column("activations", hidden.outputs, equation="a = tanh(z)", decimals=2, names=units))
+    flow.weights(19, layers[1], "₂", units, ends, 2)
+    flow.cases(19, Column("sum", last.sums, equation="z = W₂·a + b₂", decimals=2))
+    flow.cases(21, Column("output", last.outputs, theme.RESULT, f"p = {BOOK_SIGMOID.equation}", 2))
+    flow.cases(22, Column("target", cases.targets, equation="y", decimals=None), arrow=False)
+    return last.outputs
+
+
+def _draw_square(page: LessonPage, layers: Sequence[Layer]) -> list[Column]:
+    """The output between the four cases. Returns its workings."""
+    sheet, top, left = page.sheet, 6, 27
+    ticks = Input(np.linspace(0, 1, GRID).round(6))
+    down, across = np.indices((GRID, GRID))
+    points = np.stack([ticks[across], ticks[::-1][down]], axis=-1).reshape(-1, 2)
+    passes = forward(layers, points)
+    sheet.widths.update(dict.fromkeys(range(left, left + GRID + 1), 5.2))
+    page.heading(4, left, GRID + 1, "Its output over the whole square", numbered=False)
+    page.story.pop()
+    axis, label = theme.FIXED.but(number_format="0.0"), theme.LABEL.but(horizontal="center")
+    sheet.put(ticks, top + GRID, left + 1 + np.arange(GRID), axis)
+    sheet.put(ticks[::-1], top + np.arange(GRID), left, axis)
+    sheet.write(top - 1, left, "x2 ↑", label)
+    sheet.write(top + GRID + 1, left + GRID, "x1 →", label)
+    style = theme.RESULT.but(number_format="0.00", bold=False, size=10)
+    block = sheet.put(passes[-1].outputs.reshape(GRID, GRID), top + down, left + 1 + across, style, framed=True)
+    sheet.highlights.append((block.area(), "count"))
+    return [Column("inputs", points, equation="x", names=NAMES[0]), *forward_columns(passes, layers, NAMES)]
