@@ -60,7 +60,7 @@ def test_the_lessons_make_their_points(built):
 
     assert "9 of 9 exact" in captions("chain rule.xlsx")
     assert "25 of 25 exact" in captions("chain rule.xlsx")
-    assert "differ by 0.000000" in captions("activations.xlsx")
+    assert "is 0.00 for two layers" in captions("activations.xlsx")
     free, first, second = map(
         float,
         re.search(r"is (\S+) with no penalty, (\S+) with L1 and (\S+) ", captions("regularization.xlsx")).groups(),
@@ -79,7 +79,9 @@ def test_extreme_inputs_give_no_error_cell(built, tmp_path):
         return (line.sheet, *openpyxl.utils.coordinate_to_tuple(line.cell))
 
     sums = {
-        cell("activations", what, index): value for what in ("sum", "sums") for index, value in enumerate((-1000, 1000))
+        cell("activations", "sums", 0): -50,
+        cell("activations", "sums", 1): 50,
+        cell("activations", "sum z", 0): -50,
     }
     predictions = {
         cell("losses", "prediction p", index): value

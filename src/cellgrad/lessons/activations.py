@@ -53,22 +53,21 @@ def _draw_curves(book: Book) -> None:
         "An activation bends a unit's sum. On the way back a gradient is multiplied by its slope, "
         "layer after layer, so a small slope makes it vanish."
     )
-    page = book.lesson("Values and slopes", "Activations and their slopes", sentence, 21, zoom=100)
+    page = book.lesson("Values and slopes", "Activations and their slopes", sentence, 20, zoom=100)
     typed, sums = limited(1, SUM_LIMITS), Input(CURVE_SUMS)
     slopes = _draw_one_sum(page, typed)
     _draw_softmax(page)
     curves = [_bent(activation, sums) for activation in CURVED]
     for left, title, axis, columns in (
         (12, "What each one gives", Axis("a", -2, 4), [curve.value for curve in curves]),
-        (18, "How steep it is", Axis("∂a/∂z", 0, 1.2), [curve.slope for curve in curves]),
+        (17, "How steep it is", Axis("∂a/∂z", 0, 1.2), [curve.slope for curve in curves]),
     ):
-        # The line lies under parts of the ReLU's, and would otherwise hide them or be hidden.
+        # The linear curves lie along parts of the ReLU's, so one is dashed and the other thick.
         series = [
             Series(one.name, sums, column.symbol, dashed=one.name == "linear", line=4 if one is BOOK_RELU else 2)
             for one, column in zip(CURVED, columns, strict=True)
         ]
-        width = 6 if left == 12 else 5
-        page.chart_at(Chart(title, series, Axis("sum z", -4, 4), axis), 5, left, width, 14)
+        page.chart_at(Chart(title, series, Axis("sum z", -4, 4), axis), 5, left, 5, 14)
     page.skip_to(19)
     page.step("The numbers behind the curves", 11, numbered=False)
     page.table([Column("sum", sums, INDEX, "z", None), *(column for curve in curves for column in curve)])
@@ -84,7 +83,7 @@ def _draw_curves(book: Book) -> None:
 def _draw_one_sum(page: LessonPage, typed: Array) -> dict[str, Array]:
     """Returns each activation's slope."""
     sheet, slopes = page.sheet, {}
-    sheet.widths.update({2: 8.5, 8: 8.5, 9: 8.5, 11: 2})
+    sheet.widths.update({2: 10, 10: 7, 11: 2} | dict.fromkeys(range(12, 22), 8.5))
     page.heading(4, 2, 9, "Put one sum through each activation")
     sheet.write(5, 3, "sum z", theme.NAME.but(bold=True), 2)
     page.framed(Column("sum z", typed), 5, 5, 1)
@@ -92,10 +91,10 @@ def _draw_one_sum(page: LessonPage, typed: Array) -> dict[str, Array]:
         sheet.write(6, column, header, theme.HEADER, span)
     for row, activation in enumerate(CURVED, 7):
         value, slope = _bent(activation, typed)
-        sheet.write(row, 2, activation.name, theme.NAME.but(bold=True))
+        sheet.write(row, 2, activation.name, theme.NAME.but(bold=True, wrap=False))
         sheet.write(row, 3, value.equation, theme.EQUATION)
         sheet.write(row, 6, slope.equation, theme.EQUATION.but(indent=1))
-        sheet.write(row, 10, f"slope^{DEPTH}", theme.EQUATION)
+        sheet.write(row, 10, f"slope{'⁰¹²³⁴⁵⁶⁷⁸⁹'[DEPTH]}", theme.EQUATION.but(indent=1))
         deep = slope._replace(header=f"through {DEPTH} layers", symbol=slope.symbol**DEPTH, decimals=4)
         for item, column in ((value, 5), (slope, 8), (deep, 9)):
             block = page.framed(item, row, column, 1)
@@ -110,6 +109,7 @@ def _draw_softmax(page: LessonPage) -> None:
     softmax, sums, arriving = TEXTBOOK_ACTIVATIONS["softmax"], limited([2, 1, -1], SUM_LIMITS), Input([1, 0, 0])
     output = softmax.function(sums)
     slope = gradients(output, [sums], seed=arriving)[sums]
+    page.sheet.heights[12] = 8
     page.heading(13, 2, 9, "Softmax shares a whole layer out")
     items = [
         Column("sums", sums, equation="z"),
@@ -130,7 +130,7 @@ def _draw_without(book: Book) -> None:
     second = Layer(Input([[1], [2], [1]]), Input([-1]), linear)
     x, (_, units, ends) = Input(np.arange(-2, 3)[:, None]), unit_names((1, 3, 1))
     merged = Layer(first.kernel @ second.kernel, predict([second], first.weights[1]), linear)
-    again = Layer(*(copy_of(as_symbol(part)) for part in second.weights), linear)
+    again = Layer(copy_of(as_symbol(second.kernel)), copy_of(as_symbol(second.weights[1])), linear)
     straight, bent = forward([first, second], x), forward([first._replace(activation=BOOK_RELU), again], x)
     single = predict([merged], x)
 

@@ -14,9 +14,9 @@ from cellgrad.maths.network import Layer
 
 
 def put_turned(page: LessonPage, item: Column, top: int, left: int) -> Block:
-    """With its first axis across the sheet, and any second one down it."""
+    """With its last axis down the sheet, and any first one across it."""
     symbol = item.symbol
-    across, down = np.divmod(np.arange(symbol.size).reshape(symbol.shape), symbol.size // len(symbol))
+    across, down = np.divmod(np.arange(symbol.size).reshape(symbol.shape), symbol.shape[-1])
     style = dress(page.sheet, symbol, item.style, item.decimals, left)
     block = page.sheet.put(symbol, top + down, left + across, style, framed=True, label=item.header)
     page.story.append(Told(blocks=[([item.header], block)]))
@@ -40,7 +40,7 @@ class Columnwise(NamedTuple):
             sheet.write(top + offset, self.left - 1, name, theme.NAME)
         for column in range(self.left, right) if arrow else ():
             self.page.arrow(top - 1, column, "↓")
-        sheet.write(top, right, f"{item.header} {item.equation}", theme.EQUATION.but(colour=theme.SLATE, indent=1))
+        sheet.write(top, right, f"{item.header}:  {item.equation}", theme.EQUATION.but(colour=theme.SLATE, indent=1))
         return put_turned(self.page, item, top, self.left)
 
     def weights(
@@ -56,4 +56,4 @@ class Columnwise(NamedTuple):
             sheet.write(top + offset, first - 1, name, theme.NAME)
             self.page.arrow(top + offset, self.left - 1)
         put_turned(self.page, Column(f"weights W{mark}", kernel, theme.PARAMETER, decimals=decimals), top, first)
-        self.page.framed(Column(f"bias b{mark}", bias, theme.PARAMETER, decimals=decimals), top, self.left - 2, 1)
+        put_turned(self.page, Column(f"bias b{mark}", bias, theme.PARAMETER, decimals=decimals), top, self.left - 2)

@@ -88,7 +88,7 @@ def _draw_comparison(book: Book, settings: Mapping[str, Array], start: Array, ru
     ):
         series = [Series(name, updates, curve) for name, curve in zip(runs, curves, strict=True)]
         chart = Chart(title, series, counting("update", UPDATES), Axis("mean (p − y)²", 0, HIGHEST_ERROR))
-        page.chart_at(chart, 12, left, width, 12)
+        page.chart_at(chart, 12, left, width, 14)
 
     free, first, second = (quote(error, 2) for error in errors[:, 1])
     limit = NETWORK_BOUNDS.loss_limit(runs["No penalty"].trained.figures.loss[0])
@@ -113,13 +113,13 @@ def _draw_comparison(book: Book, settings: Mapping[str, Array], start: Array, ru
 
 def _draw_ends(page: LessonPage, start: Array, runs: Mapping[str, Run]) -> Array:
     """Returns the errors: a row for each run, on the training rows and on the held-out ones."""
-    sheet, left = page.sheet, 13
+    sheet, left = page.sheet, 14
     page.heading(4, 11, 15, f"Compare the weights at update {UPDATES}, and the errors that they give")
     for column, name in [*enumerate(WEIGHT_NAMES, left), *enumerate(("training", "held out"), 24)]:
         sheet.write(7 if column >= 24 else 5, column, name, theme.SUBHEADER)
     sheet.write(6, 24, "mean (p − y)²", theme.HEADER, 2)
     for row, name in enumerate(["start", "the true rule", *runs], 6):
-        sheet.write(row, 11, name, theme.NAME, 2)
+        sheet.write(row, 11, name, theme.NAME, 3)
     page.framed(Column("starting weights", start, theme.PARAMETER), 6, left, len(start))
     page.framed(Column("the true rule", Input([*RULE, 0]), INDEX, decimals=None), 7, left, len(start))
     # An update's errors are those of the weights that the update before it left.

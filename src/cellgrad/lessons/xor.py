@@ -79,7 +79,7 @@ def _draw_by_hand(book: Book, cases: Examples) -> None:
     first, second = (page.cells(weight) for weight in layers[1].kernel)
     page.conclude(
         text(_right_cases(last.outputs, cases.targets), "."),
-        f"type −1 in {second}. Which logic gate is it now? And with 1 there, and 0 in {first}?",
+        f"type −1 in {second}. Which logic gate is it now? Then type 1 there and 0 in {first}. Which is that?",
     )
 
 
@@ -96,7 +96,7 @@ def _draw_learned(book: Book, cases: Examples) -> None:
         f"Four tanh units start from random weights and train for {UPDATES} updates on the cases of By hand. "
         "Units that start alike get the same gradients, and so stay alike."
     )
-    page = book.lesson("Learned", "XOR, learned", sentence, 37)
+    page = book.lesson("Learned", "XOR, learned", sentence, 37, row_height=20)
     _draw_start(page, first_layers, settings)
     page.heading(12, 2, 9, "Train: the cross-entropy at each update")
     series = Series("loss", Input(np.arange(1, UPDATES + 1)), losses, theme.GREEN)
@@ -110,7 +110,7 @@ def _draw_learned(book: Book, cases: Examples) -> None:
     outcome = text(
         *("The loss goes from ", quote(losses[0], 2), " to ", quote(losses[-1], 2), ", and "),
         _right_cases(outputs, cases.targets),
-        *(". The hidden units' weights end up to ", quote(spread, 2), " apart."),
+        *(". The hidden units differ by up to ", quote(spread, 2), " in a weight."),
     )
     saturated = f"{theme.WRONG_MARK} An output reaches 0 or 1, where the loss takes ln 0. Try a smaller learning rate."
     incoming, outgoing = (layer.kernel for layer in first_layers)
@@ -153,7 +153,7 @@ def _draw_trained(page: LessonPage, layers: Sequence[Layer], cases: Examples) ->
     flow.cases(14, Column("activations", hidden.outputs, equation="a = tanh(z)", decimals=2, names=units))
     flow.weights(19, layers[1], "₂", units, ends, 2)
     flow.cases(19, Column("sum", last.sums, equation="z = W₂·a + b₂", decimals=2))
-    flow.cases(21, Column("output", last.outputs, theme.RESULT, f"p = {BOOK_SIGMOID.equation}", 2))
+    flow.cases(21, Column("output", last.outputs, theme.RESULT, "p = sigmoid(z)", 2))
     flow.cases(22, Column("target", cases.targets, equation="y", decimals=None), arrow=False)
     return last.outputs
 
