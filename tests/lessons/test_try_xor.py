@@ -32,5 +32,5 @@ def test_units_that_start_alike_stay_alike_and_fail_until_one_is_set_apart(lesso
 
 
 def test_a_rate_that_saturates_the_output_gets_words(built, tmp_path):
-    (result,) = recalculated(typed_into(built / "XOR.xlsx", {("Learned", 9, 10): 50}, tmp_path / "a.xlsx"))
+    (result,) = recalculated(typed_into(built / "XOR.xlsx", {("Learned", 8, 10): 50}, tmp_path / "a.xlsx"))
     assert "Try a smaller learning rate" in result.value("Learned", 3, 2)

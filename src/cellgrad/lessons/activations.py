@@ -53,7 +53,7 @@ def _draw_curves(book: Book) -> None:
         "An activation bends a unit's sum. On the way back a gradient is multiplied by its slope, "
         "layer after layer, so a small slope makes it vanish."
     )
-    page = book.lesson("Values and slopes", "Activations and their slopes", sentence, 20, zoom=100)
+    page = book.lesson("Values and slopes", "Activations and their slopes", sentence, 20, zoom=100, column_width=8)
     typed, sums = limited(1, SUM_LIMITS), Input(CURVE_SUMS)
     slopes = _draw_one_sum(page, typed)
     _draw_softmax(page)
@@ -83,7 +83,6 @@ def _draw_curves(book: Book) -> None:
 def _draw_one_sum(page: LessonPage, typed: Array) -> dict[str, Array]:
     """Returns each activation's slope."""
     sheet, slopes = page.sheet, {}
-    sheet.widths.update({2: 10, 10: 7, 11: 2} | dict.fromkeys(range(12, 22), 8.5))
     page.heading(4, 2, 9, "Put one sum through each activation")
     sheet.write(5, 3, "sum z", theme.NAME.but(bold=True), 2)
     page.framed(Column("sum z", typed), 5, 5, 1)

@@ -55,7 +55,7 @@ def draw(book: Book) -> None:
     random = np.random.default_rng(SEED)
     training, held_out = _made_up_rows(random), _made_up_rows(random)
     turned = training.inputs.T  # The gradient reads it, and with cells of its own that is one SUMPRODUCT.
-    settings, start = inputs(learning_rate=0.15, l1=0.3, l2=0.2), Input(np.zeros(FEATURES + 1))
+    settings, start = inputs(learning_rate=0.1, l1=0.3, l2=0.2), Input(np.zeros(FEATURES + 1))
     penalties = {"No penalty": {}, "L1": {"l1": settings["l1"]}, "L2": {"l2": settings["l2"]}}
     runs = {
         name: _run({"learning_rate": settings["learning_rate"], **penalty}, start, training, held_out)
@@ -75,7 +75,7 @@ def _draw_comparison(book: Book, settings: Mapping[str, Array], start: Array, ru
     page = book.lesson("Compare", "Over-fitting, and two penalties that stop it", sentence, 24)
     page.heading(4, 2, 8, "Add a penalty on large weights to the loss E")
     equations = ("w ← w − rate × ∂E/∂w", "E = mean (p − y)² + λ Σ|w|", "E = mean (p − y)² + λ Σw²")
-    for row, (name, symbol), equation in zip((6, 8, 9), settings.items(), equations, strict=True):
+    for row, (name, symbol), equation in zip((6, 8, 10), settings.items(), equations, strict=True):
         page.sheet.write(row, 2, setting_label(name), theme.NAME, 2)
         page.framed(Column(setting_label(name), symbol), row, 4, 1)
         page.sheet.write(row, 5, equation, theme.EQUATION.but(indent=1))
@@ -107,7 +107,7 @@ def _draw_comparison(book: Book, settings: Mapping[str, Array], start: Array, ru
             ),
         ),
         f"type 0 in {page.cells(settings['l1'])} and {page.cells(settings['l2'])}. What sets the runs apart now? "
-        "Then type 3 in both. Is more penalty always better?",
+        "Then type 5 as the λ for L2. Is more penalty always better?",
     )
 
 

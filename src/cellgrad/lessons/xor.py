@@ -137,7 +137,7 @@ def _draw_start(page: LessonPage, layers: Sequence[Layer], settings: Mapping[str
     page.framed(Column("starting W₂", last.kernel, theme.PARAMETER), 7, 6, 1)
     singles = [Column("output's bias", last.weights[1], theme.PARAMETER)]
     singles += [Column(setting_label(name), symbol) for name, symbol in settings.items()]
-    for row, item in zip((7, 9, 10), singles, strict=True):
+    for row, item in zip((6, 8, 10), singles, strict=True):
         sheet.write(row, 8, item.header, theme.NAME, 2)
         page.framed(item, row, 10, 1)
 
