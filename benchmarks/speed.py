@@ -1,6 +1,6 @@
 """Whole-process timings of cellgrad beside the alternatives, as Markdown tables.
 
-Usage: python benchmarks/speed.py [start] [write] [scale] [verify] [export] [others] [mnist] [--runs N]
+Usage: python benchmarks/speed.py [start] [write] [scale] [verify] [export] [mark] [others] [mnist] [--runs N]
 
 Contenders take turns, and each figure is a median. `write` needs XlsxWriter and LibreOffice, `verify` LibreOffice,
 and `export` LibreOffice and onnx. `mnist` needs --mnist DIR, and --peers PYTHON with Keras, TensorFlow, JAX, PyTorch
@@ -132,6 +132,21 @@ def export():
         print(f"\n{name}: {formulas(f'{name}.xlsx'):,} formulas, {Path(f'{name}.xlsx').stat().st_size / 1e6:.2f} MB")
 
 
+def mark():
+    """200 different worksheets of the largest kind. Every answer is a formula, and none has a stored value."""
+    import openpyxl
+
+    timed([CELLGRAD, "exercise", "nudge", "--count", 200, "-o", "out", "--keys", "keys"])
+    Path("returned").mkdir()
+    for path in Path("out").iterdir():
+        book, key = map(openpyxl.load_workbook, (path, f"keys/{path.name.replace('worksheet', 'key')}"))
+        for cell in (cell for sheet in book.worksheets[1:5] for row in sheet for cell in row):
+            if not cell.protection.locked:
+                cell.value = key[cell.parent.title][cell.coordinate].value
+        book.save(f"returned/{path.name}")
+    race("Marking 200 files", {"`cellgrad mark`": [CELLGRAD, "mark", "returned", "--keys", "keys", "-o", "marks.xlsx"]})
+
+
 def others():
     commands = {
         "`cellgrad exercise nudge`": [CELLGRAD, "exercise", "nudge"],
@@ -151,7 +166,7 @@ def mnist():
 
 
 if __name__ == "__main__":
-    PARTS = {part.__name__: part for part in (start, write, scale, verify, export, others, mnist)}
+    PARTS = {part.__name__: part for part in (start, write, scale, verify, export, mark, others, mnist)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--runs", type=int, default=5)

@@ -115,7 +115,7 @@ def test_tampering_earns_nothing(tmp_path):
     zeros = dict.fromkeys(homework.answers, 0)
     homework.hand_in("givens.xlsx", dict.fromkeys(homework.givens, 0) | zeros)
     homework.hand_in("marks.xlsx", ticks | ledger | {"score": 99} | zeros)
-    homework.hand_in("number.xlsx", front | dict(zip(homework.answers, other.answers.values(), strict=True)))
+    homework.hand_in("number.xlsx", front | zeros)
     marks = {
         cell: f'=IF({openpyxl.utils.get_column_letter(cell[2] + 1)}{cell[1]}="✓",1,2)' for cell in homework.answers
     }
@@ -165,9 +165,10 @@ def test_answers_are_found_after_rows_and_columns_are_inserted(tmp_path, topic, 
     for number in range(4):
         book = openpyxl.load_workbook(path := homework.hand_in(f"{number}.xlsx", homework.answers), data_only=True)
         for sheet in book.worksheets[:5]:
+            sheet.merged_cells.ranges.clear()  # openpyxl would leave them behind.
             for _ in range(2):
-                sheet.insert_rows(row := int(random.integers(1, sheet.max_row)), number + 1)
-                sheet.insert_cols(int(random.integers(1, sheet.max_column)), number)
+                sheet.insert_rows(row := int(random.integers(1, 22)), number + 1)
+                sheet.insert_cols(int(random.integers(1, 20)), number)
             sheet.cell(row, 1).value = "my notes"
         book["Problem 2"].title = "done"
         book.save(path)

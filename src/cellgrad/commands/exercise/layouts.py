@@ -1,6 +1,7 @@
 """Problems that no lesson lays out: any dense stack forward, a few of its weights nudged, and its diagram."""
 
 from collections.abc import Mapping, Sequence
+from itertools import count
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from cellgrad.engine.symbols import Array, Input, Symbol, value_of
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.page import Page
+from cellgrad.layout.sheet import Sheet
 from cellgrad.layout.tables import Column, counter
 from cellgrad.maths.losses import cross_entropy
 from cellgrad.maths.network import Layer, forward
@@ -15,7 +17,7 @@ from cellgrad.maths.nudging import descend, trials
 from cellgrad.views.diagram import network_diagram
 from cellgrad.views.layers import draw_forward, edge_names, forward_columns, layer_name, layer_sizes, unit_names
 
-_DIAGRAM_PIXELS, _DIAGRAM_POINTS = 420, 210
+_PIXELS_PER_LAYER, _DIAGRAM_POINTS = 200, 220
 
 
 def scored_pass(page: Page, layers: Sequence[Layer], row: Array, target: Array) -> list[Array]:
@@ -23,12 +25,14 @@ def scored_pass(page: Page, layers: Sequence[Layer], row: Array, target: Array) 
     names, passes = unit_names(layer_sizes(layers)), forward(layers, row)
     calculated, output = draw_forward(page, layers, passes, names), passes[-1].outputs
     is_classes = layers[-1].activation.mixes_units
-    loss = cross_entropy(target, output) if is_classes else (output - target) ** 2
-    page.step("Score it", 2 + target.size)
-    page.matrix(target, "target y")
-    page.new_line()
-    label, equation = ("cross-entropy", "−Σ y ln p") if is_classes else ("error", "E = (p − y)²")
-    page.matrix(loss, label, theme.RESULT, equation)
+    loss = cross_entropy(target, output, guarded=False) if is_classes else (output - target) ** 2
+    given = Column("target", target, equation="y")
+    if is_classes:
+        page.stack("Score it", names[-1], [given])
+        page.new_line()
+        page.matrix(loss, "cross-entropy", theme.RESULT, "−Σ y ln p")
+    else:
+        page.stack("Score it", names[-1], [given, Column("error", loss, theme.RESULT, "E = (p − y)²")])
     return [*calculated, loss]
 
 
@@ -70,26 +74,31 @@ def nudged_pass(
     return [output, error, errors, falls, updated]
 
 
+def sheet_points(sheet: Sheet, top: int, rows: int) -> float:
+    return sum(sheet.heights.get(row, sheet.row_height) for row in range(top, top + rows))
+
+
 def draw_diagram(page: Page, layers: Sequence[Layer], top: int) -> list[Column]:
-    """To the right of everything. Its nodes show their names, since their values are answers.
+    """To the right of the steps. Its nodes show their names, since their values are answers.
 
     Returns what the chart reads, which still needs cells.
     """
     sheet, sizes, scratch = page.sheet, layer_sizes(layers), Book("")
     titles = ["inputs", *(layer_name(number, len(layers)) for number in range(1, len(sizes)))]
+    columns = round(_PIXELS_PER_LAYER * len(layers) / (sheet.column_width * theme.PIXELS_PER_WIDTH))
+    pixels = columns * sheet.column_width * theme.PIXELS_PER_WIDTH
     values = [Input(np.zeros(size)) for size in sizes]
-    chart = network_diagram(scratch, _DIAGRAM_PIXELS, values, titles, [layer.kernel for layer in layers], decimals=1)
+    chart = network_diagram(scratch, pixels, values, titles, [layer.kernel for layer in layers], decimals=1)
     names = (name for units in unit_names(sizes) for name in units)
     series = [one._replace(name=next(names), label_size=9) if one.marker else one for one in chart.series]
     labels: Array = np.stack([one.name for one in series if isinstance(one.name, Symbol)])
     live = (labels[place] for place in range(len(labels)))
     series = [one._replace(name=next(live)) if isinstance(one.name, Symbol) else one for one in series]
 
-    left, rows, points = sheet.extent().right + 2, 0, 0.0
-    while points < _DIAGRAM_POINTS:
-        points += sheet.heights.get(top + rows, sheet.row_height)
-        rows += 1
-    sheet.widths |= {left - 1: 2, left: _DIAGRAM_PIXELS / theme.PIXELS_PER_WIDTH}
-    page.chart_at(chart._replace(series=series), top, left, 1, rows)
+    rows = next(rows for rows in count(1) if sheet_points(sheet, top, rows) >= _DIAGRAM_POINTS)
+    beside = [area for area in (*(block.area() for block in sheet.blocks), *sheet.merges) if area.bottom >= top]
+    rights = [area.right for area in beside if area.top < top + rows]
+    rights += [text.column + 1 for text in sheet.texts if top <= text.row < top + rows]  # Words run on.
+    page.chart_at(chart._replace(series=series), top, max(rights) + 1, columns, rows)
     places = [column for _, table in scratch.chart_tables for column in table if value_of(column.symbol).dtype == float]
     return [*places, Column("weight", labels)]

@@ -18,8 +18,7 @@ from cellgrad.layout.page import LEFT, Page, inputs
 from cellgrad.lessons import chain_rule, forward, nudge, softmax
 from cellgrad.lessons.book_line import nudged_fit
 from cellgrad.lessons.book_network import Example
-from cellgrad.maths import activations
-from cellgrad.maths.activations import ACTIVATIONS, BOOK_RELU, Activation
+from cellgrad.maths.activations import TEXTBOOK_ACTIVATIONS, Activation
 from cellgrad.maths.network import Layer
 from cellgrad.maths.network import forward as forward_pass
 from cellgrad.views.line_table import COLUMN_WIDTH, LineFit, draw_line_table
@@ -56,8 +55,7 @@ class _Case(NamedTuple):
     target: Array
 
 
-_LINEAR = ACTIVATIONS["linear"]
-_SOFTMAX = ACTIVATIONS["softmax"]._replace(function=partial(activations.softmax, guarded=False))
+_LINEAR, _RELU, _SOFTMAX = (TEXTBOOK_ACTIVATIONS[name] for name in ("linear", "relu", "softmax"))
 
 
 def _whole(random: Random, *shape: int) -> Array:
@@ -88,7 +86,7 @@ def _whole_case(random: Random, *sizes: int) -> _Case:
 
 def _relu_case(random: Random, *sizes: int, last: Activation = _LINEAR) -> _Case:
     """Just one unit of the first layer is off, and no sum is so near 0 that a nudge would switch it."""
-    kinds = [BOOK_RELU] * (len(sizes) - 2) + [last]
+    kinds = [_RELU] * (len(sizes) - 2) + [last]
     while True:
         row = _halves(random)[None]
         layers = [
@@ -202,10 +200,13 @@ def _line_topic(title: str, is_batch: bool) -> Topic:
 
 TOPICS = {
     "forward": Topic(
-        "The forward pass", Level(_forward_1, 17, 9), Level(_forward_2, forward.COLUMNS, 8.3), Level(_forward_3, 16, 9)
+        "The forward pass",
+        Level(_forward_1, 19, 8.3),
+        Level(_forward_2, forward.COLUMNS, 8.3),
+        Level(_forward_3, 16, 9),
     ),
     "nudge": Topic(
-        "Back propagation by nudging", Level(_nudge_1, 12), Level(_nudge_2, nudge.COLUMNS), Level(_nudge_3, 19, 8.6)
+        "Back propagation by nudging", Level(_nudge_1, 12), Level(_nudge_2, nudge.COLUMNS), Level(_nudge_3, 20, 8.6)
     ),
     "backpropagation": Topic(
         "Back propagation by the chain rule",

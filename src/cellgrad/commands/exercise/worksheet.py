@@ -7,7 +7,7 @@ import numpy as np
 
 from cellgrad.commands.exercise.drawing import HINT_ROW, Accepted, Paper, Posed, pose
 from cellgrad.commands.exercise.hints import hint
-from cellgrad.commands.exercise.layouts import draw_diagram
+from cellgrad.commands.exercise.layouts import draw_diagram, sheet_points
 from cellgrad.engine import operations
 from cellgrad.engine.expressions import Cell, Expression
 from cellgrad.engine.functions import count_of
@@ -19,6 +19,7 @@ from cellgrad.homework.questions import BLANK, called, cell_of
 from cellgrad.layout import theme
 from cellgrad.layout.addresses import Area
 from cellgrad.layout.book import Book
+from cellgrad.layout.lesson_page import ZOOM
 from cellgrad.layout.page import LEFT, Page
 from cellgrad.layout.sheet import Formula, Sheet
 from cellgrad.layout.tables import INDEX, Column, counter
@@ -40,6 +41,7 @@ _FINDINGS = {
 }
 _NO_HINT = f"A hint appears here for each {theme.WRONG_MARK}."
 _HINTS_AT_ONCE = 4
+_LAPTOP_PIXELS, _LAPTOP_POINTS = 1100, 390  # What a small one shows at full size.
 
 
 def worksheet(paper: Paper, accepted: Accepted) -> Book:
@@ -63,6 +65,7 @@ def worksheet(paper: Paper, accepted: Accepted) -> Book:
         _draw_score(book, front, [_self_marking(problem, marking) for problem in problems])
     front.caption(code, theme.EQUATION)
     _draw_diagrams(book, problems)
+    _fit_to_screen(problems)
     for sheet in book.workbook.sheets:
         _protect(sheet)
     return book
@@ -130,8 +133,7 @@ def _draw_hints(page: Page, cells: Symbol, crosses: Symbol, hints: Symbol) -> No
     parts.append(called(operations.IF, called(operations.GREATER, total, _HINTS_AT_ONCE), "More on Marking.", ""))
     style = theme.BODY.but(colour=theme.MUTED, indent=1)
     sheet.formulas.append(Formula(HINT_ROW, LEFT, style, called(operations.JOIN, *parts), _NO_HINT))
-    # No wider than a small laptop's screen.
-    right = max(column for column in range(LEFT, page.right + 1) if sheet.pixels(1, column) < 1100)
+    right = max(column for column in range(LEFT, page.right + 1) if sheet.pixels(1, column) < _LAPTOP_PIXELS)
     sheet.merges.append(Area(HINT_ROW, LEFT, HINT_ROW, right))
     sheet.highlights.append((Area(HINT_ROW, LEFT, HINT_ROW, LEFT), "alarm"))
     sheet.heighten(HINT_ROW, 32)
@@ -164,6 +166,14 @@ def _draw_diagrams(book: Book, problems: Sequence[Posed]) -> None:
             data.step(page.sheet.name, 4, numbered=False)
             data.table(places, gap=0)
             data.table([labels])
+
+
+def _fit_to_screen(problems: Sequence[Posed]) -> None:
+    sheets = [problem.page.sheet for problem in problems]
+    width = max(sheet.pixels(1, sheet.extent().right) for sheet in sheets)
+    height = max(sheet_points(sheet, 1, sheet.extent().bottom) for sheet in sheets)
+    for sheet in sheets if width > _LAPTOP_PIXELS or height > _LAPTOP_POINTS else ():
+        sheet.zoom = ZOOM
 
 
 def _protect(sheet: Sheet) -> None:
@@ -219,4 +229,5 @@ def key(paper: Paper, accepted: Accepted) -> Book:
             page.sheet.write(row, LEFT, line, theme.BODY, page.right - LEFT + 1)
         page.summary = f"{len(rows)} answer{'s' * (len(rows) > 1)}"
     _draw_diagrams(book, problems)
+    _fit_to_screen(problems)
     return book

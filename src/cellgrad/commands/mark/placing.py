@@ -3,23 +3,29 @@
 The given numbers decide, since a name or a number on the file is easily changed.
 """
 
-import itertools
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from cellgrad.commands.mark.keys import Key, KeyProblem, code_in
 from cellgrad.commands.mark.reading import Cells, Saved, Unmarkable
+from cellgrad.engine.symbols import Array
 from cellgrad.homework.questions import Address
 
 # Two draws of small whole numbers agree in up to about two thirds of their cells.
 _SURE = 0.85
-_CANDIDATES = 5
+_CANDIDATES, _UNLIKE = 5, 0.5  # How many keys are tried, and the likeness below which no more are.
 _MOST_SHIFT = 60
-_SHIFT_COST, _ANSWER_WEIGHT = 0.5, 0.01  # Against 1 for each label or given number that is found.
+_SHIFTS = np.arange(-_MOST_SHIFT, _MOST_SHIFT + 1)
+# These are against 1 for each label or given number that is found. From one shift to another, an insertion costs
+# little. A deletion costs more, or an unanswered line would borrow its neighbour's numbers.
+_ANSWER_WEIGHT = 0.2
+_STEPS = _SHIFTS - _SHIFTS[:, None]
+_CHANGE_COSTS = 0.1 * (_STEPS > 0) + 2.5 * (_STEPS < 0) + 0.001 * np.abs(_STEPS)
 
 
 class Placed(NamedTuple):
@@ -64,6 +70,8 @@ class KeyRing:
             matches.append(matched := _matched(self._keys[place], saved))
             if not any(one.changed or one.astray or not one.sheet for one in matched.problems):
                 return matched
+            if shares[place] < _UNLIKE:
+                break
         coded = self._by_code.get(code := code_in(saved))
         matches += [_matched(coded, saved)] if coded else []
         best = max(matches, key=lambda one: (one.agreement, one.key is coded, -sum(at.astray for at in one.problems)))
@@ -80,7 +88,7 @@ class KeyRing:
 
 
 def _runs(numbers: Sequence[float | str]) -> set[tuple[float | str, ...]]:
-    return {*itertools.pairwise(numbers), *zip(numbers, numbers[1:], numbers[2:], strict=False)}
+    return {*pairwise(numbers), *zip(numbers, numbers[1:], numbers[2:], strict=False)}
 
 
 def _matched(key: Key, saved: Saved) -> Matched:
@@ -94,9 +102,8 @@ def _placed(problem: KeyProblem, saved: Saved) -> Placed:
         return Placed(None, [], 0, 0, False)
     cells, fixed = saved.values[sheet], problem.labels | problem.givens
     moved = {at: at for at in (*fixed, *problem.steps)}
-    if any(cells.get(at) != value for at, value in fixed.items()):
-        rows, columns = (_shifts(fixed, problem.steps, cells, axis) for axis in (0, 1))
-        moved = {(row, column): (row + rows[row], column + columns[column]) for row, column in moved}
+    if not all(_is_same(cells.get(at), value) for at, value in fixed.items()):
+        moved = _moved(fixed, problem.steps, cells)
     changed, astray = (
         sum(not _is_same(cells.get(moved[at]), value) for at, value in part.items())
         for part in (problem.givens, problem.labels)
@@ -110,31 +117,36 @@ def _is_same(found: float | str | None, value: float | str) -> bool:
     return math.isclose(found, value) if isinstance(found, float) and isinstance(value, float) else found == value
 
 
-def _shifts(fixed: Cells, blanks: Collection[Address], cells: Cells, axis: int) -> dict[int, int]:
-    """How far each row, or each column, has moved: the shifts that find the most in its place, with fewest changes."""
+def _moved(fixed: Cells, blanks: Collection[Address], cells: Cells) -> dict[Address, Address]:
+    """Where each cell is now. Rows are told by what they hold, then columns by what they hold in those rows."""
+    places: dict[float | str, list[Address]] = defaultdict(list)
+    for at, value in cells.items():
+        places[value].append(at)
+    numbers = [at for at, value in cells.items() if isinstance(value, float)]
+    # Where each cell might have gone, and how much finding it there would prove.
+    clues = [(at, places[value], 1.0) for at, value in fixed.items()] + [(at, numbers, _ANSWER_WEIGHT) for at in blanks]
+    shifts: list[dict[int, int] | None] = [None, None]
+    for axis in (0, 1, 0):
+        across = shifts[1 - axis]
+        gains: dict[int, Array] = defaultdict(lambda: np.zeros(len(_SHIFTS)))
+        for at, candidates, weight in clues:
+            line = None if across is None else at[1 - axis] + across[at[1 - axis]]
+            found = {other[axis] - at[axis] for other in candidates if line in (None, other[1 - axis])}
+            gains[at[axis]][[shift + _MOST_SHIFT for shift in found if abs(shift) <= _MOST_SHIFT]] += weight
+        shifts[axis] = _best_shifts(gains)
+    rows, columns = filter(None, shifts)
+    return {(row, column): (row + rows[row], column + columns[column]) for (row, column), _, _ in clues}
 
-    def by_line(content: Cells) -> dict[int, Counter[float | str]]:
-        lines: dict[int, Counter[float | str]] = defaultdict(Counter)
-        for at, value in content.items():
-            lines[at[axis]][value] += 1
-        return lines
 
-    wanted, found, asked = by_line(fixed), by_line(cells), {at[axis] for at in blanks}
-    lines, shifts = sorted(wanted.keys() | asked), np.arange(-_MOST_SHIFT, _MOST_SHIFT + 1)
-    has_numbers = {line for line, content in found.items() if float in map(type, content)}
-    # Worksheets that are unlike the key are far more common than moved ones, so staying put wins a tie.
-    totals, trail = -1e-6 * np.abs(shifts), []
+def _best_shifts(gains: dict[int, Array]) -> dict[int, int]:
+    """For each row or column, given what each shift would find there: the most found, with the fewest changes."""
+    lines, trail = sorted(gains), []
+    totals = -_CHANGE_COSTS[_MOST_SHIFT]
     for line in lines:
-        gains = np.zeros(len(shifts))
-        for other, content in found.items():
-            if abs(other - line) <= _MOST_SHIFT:
-                # A given number is weak evidence, since the same few recur.
-                shared = sum(1 if isinstance(value, str) else 0.2 for value in wanted[line] if value in content)
-                gains[other - line + _MOST_SHIFT] = shared + _ANSWER_WEIGHT * (line in asked and other in has_numbers)
-        stays = totals >= totals.max() - _SHIFT_COST
-        trail.append(np.where(stays, np.arange(len(shifts)), totals.argmax()))
-        totals = np.maximum(totals, totals.max() - _SHIFT_COST) + gains
+        options = totals[:, None] - _CHANGE_COSTS
+        trail.append(options.argmax(axis=0))
+        totals = options.max(axis=0) + gains[line]
     chosen, result = int(totals.argmax()), {}
     for line, earlier in zip(reversed(lines), reversed(trail), strict=True):
-        result[line], chosen = int(shifts[chosen]), int(earlier[chosen])
+        result[line], chosen = int(_SHIFTS[chosen]), int(earlier[chosen])
     return result

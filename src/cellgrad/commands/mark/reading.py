@@ -1,6 +1,7 @@
 """The files of a folder, and the cells of each, whichever program saved it."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +17,7 @@ Formulas = dict[Address, str]
 _MOST_BYTES = 50_000_000  # Packed or not. A worksheet is a hundredth of this.
 _MOST_ROWS = 1000
 _DAMAGED = "It is damaged, has a password, or is not an .xlsx, .xls or .ods workbook."
+_TOO_LARGE = "It is too large to be a worksheet."
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini"}
 
 
@@ -51,20 +53,25 @@ def read_saved(path: Path) -> Saved:
 
     try:
         if path.stat().st_size > _MOST_BYTES:
-            raise Unmarkable("It is too large to be a worksheet.")
+            raise Unmarkable(_TOO_LARGE)
         content = path.read_bytes()
     except OSError as error:
         raise Unmarkable(f"It cannot be read: {error.strerror}.") from None
     if not content:
         raise Unmarkable("It is empty.")
     try:
-        is_xlsx = _is_xlsx(content, path)
+        content, is_xlsx = _unpacked(content, path)
         book = calamine.load_workbook(io.BytesIO(content))
         sheets = [one.name for one in book.sheets_metadata if one.typ == calamine.SheetTypeEnum.WorkSheet]
         values = {
             name: {
                 (row, column): float(value) if type(value) in (float, int) else str(value)  # type: ignore[arg-type]
-                for row, line in enumerate(book.get_sheet_by_name(name).to_python(False, _MOST_ROWS), 1)
+                for row, line in enumerate(
+                    book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                        False, _MOST_ROWS, preserve_errors=True
+                    ),
+                    1,
+                )
                 for column, value in enumerate(line, 1)
                 if value != ""
             }
@@ -85,13 +92,20 @@ def read_saved(path: Path) -> Saved:
     return Saved(values, {name: formulas.get(name, {}) for name in values})
 
 
-def _is_xlsx(content: bytes, path: Path) -> bool:
+def _unpacked(content: bytes, path: Path) -> tuple[bytes, bool]:
+    """What calamine is to read, and whether it is .xlsx."""
     if not content.startswith(b"PK"):
-        return False
+        return content, False
     with zipfile.ZipFile(io.BytesIO(content)) as package:
         names = package.namelist()
         if path.suffix.lower() == ".zip" and not {"[Content_Types].xml", "mimetype"}.intersection(names):
             raise Unmarkable("It is a zip archive. Unpack it here, and mark again.")
         if sum(part.file_size for part in package.infolist()) > _MOST_BYTES:
-            raise Unmarkable("It is too large to be a worksheet.")
-        return "xl/workbook.xml" in names
+            raise Unmarkable(_TOO_LARGE)
+        if "content.xml" not in names:
+            return content, "xl/workbook.xml" in names
+        # Gnumeric indents an .ods file, and calamine refuses that.
+        with zipfile.ZipFile(copy := io.BytesIO(), "w") as plain:
+            for name in names:
+                plain.writestr(name, re.sub(rb">\s*\n\s*<", b"><", package.read(name)))
+        return copy.getvalue(), False
