@@ -115,7 +115,7 @@ def test_tampering_earns_nothing(tmp_path):
     zeros = dict.fromkeys(homework.answers, 0)
     homework.hand_in("givens.xlsx", dict.fromkeys(homework.givens, 0) | zeros)
     homework.hand_in("marks.xlsx", ticks | ledger | {"score": 99} | zeros)
-    homework.hand_in("number.xlsx", front | zeros)
+    homework.hand_in("number.xlsx", front | zeros | {homework.givens[0]: 7})
     marks = {
         cell: f'=IF({openpyxl.utils.get_column_letter(cell[2] + 1)}{cell[1]}="✓",1,2)' for cell in homework.answers
     }

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +15,8 @@ from cellgrad.layout.page import Page
 from cellgrad.layout.tables import INDEX, Column
 
 TITLE = "Gradebook"
-_WORDS = INDEX.but(horizontal="left", shrink=False, wrap=True, indent=1)
-_WIDEST = 44
-_LOOK: dict[str, Any] = {"column_width": 10, "printing": "one page wide"}
+_WORDS = INDEX.but(colour=theme.INK, horizontal="left", shrink=False, wrap=True, indent=1)
+_WIDEST = 60
 
 
 class Missed(NamedTuple):
@@ -43,13 +43,16 @@ def steps_missed(students: Sequence[Student]) -> list[Missed]:
 def gradebook(students: Sequence[Student], unmarked: Mapping[str, str]) -> Book:
     book = Book(TITLE)
     sentence = "A row for each returned worksheet. Type over a yellow mark to change it, and the scores follow."
-    front = book.page(TITLE, TITLE, sentence if students else "No file could be marked.", 11, **_LOOK)
+    sentence = sentence if students else "No file could be marked."
+    front = book.page(TITLE, TITLE, sentence, 11, column_width=10, printing="one page wide")
     if students:
         _draw_students(book, front, students, len(unmarked))
         _draw_steps(book, steps_missed(students))
     if unmarked:
-        page = book.page("Not marked", "Files that were not marked", "None of these is in the gradebook.", 8, **_LOOK)
-        _draw_table(page, [_words("file", list(unmarked)), _words("why", list(unmarked.values()))])
+        columns = [_words("file", list(unmarked)), _words("why", list(unmarked.values()))]
+        book.long_table("Not marked", "Files that were not marked", "None of these is in the gradebook.", columns)
+    for page in book.pages:
+        _finish(page)
     return book
 
 
@@ -65,48 +68,50 @@ def _percent(header: str, part: Array, whole: Array) -> Column:
     return Column(header, 100 * part / whole, theme.RESULT, decimals=0)
 
 
-def _draw_table(page: Page, columns: Sequence[Column]) -> None:
-    """Columns of words are as wide as their longest, up to a point from which they wrap."""
+def _finish(page: Page) -> None:
+    """Results are gated, and columns of words are as wide as their longest, up to a point from which they wrap."""
     sheet = page.sheet
-    page.skip_to(page.bottom)
-    for block in page.table(columns):
-        if block.style.wrap:
+    sheet.printing = "one page wide"
+    for block in sheet.blocks:
+        if block.style.role == "result":
+            page.gate(block)
+        elif block.style.wrap:
             place, texts = int(block.columns[0]), block.symbol.value.tolist()
             widest = max(theme.text_width(text, _WORDS) for text in texts) / theme.PIXELS_PER_WIDTH + 1
             sheet.widths[place] = min(max(round(widest), sheet.column_width), _WIDEST)
             for row, text in zip(block.rows.tolist(), texts, strict=True):
                 sheet.heighten(row, theme.text_height(text, _WORDS, sheet.pixels(place, 1)))
-        elif block.style.role == "result":
-            page.gate(block)
 
 
 def _draw_students(book: Book, page: Page, students: Sequence[Student], unmarked: int) -> None:
-    problems = max(len(student.scores) for student in students)
-    marks = Input([student.scores + [0] * (problems - len(student.scores)) for student in students])
-    scores, out_of = np.sum(marks, axis=1), _recorded("out of", [student.out_of for student in students])
+    problems = zip_longest(*(student.scores for student in students), fillvalue=0)
+    marks = [Column(f"problem {number}", Input(one), decimals=None) for number, one in enumerate(problems, 1)]
+    scores = np.sum(np.stack([column.symbol for column in marks], axis=1), axis=1)
+    out_of = _recorded("out of", [student.out_of for student in students])
     percent = _percent("%", scores, out_of.symbol)
-    page.result(np.mean(percent.symbol, axis=0), "class mean, %", 0)
+    page.matrix(np.mean(percent.symbol, axis=0), "mean, %", theme.RESULT, decimals=0)
     page.fixed({"marked": len(students), "not marked": unmarked})
-    _draw_table(
-        page,
+    page.skip_to(page.bottom)
+    page.sheet.heights |= dict.fromkeys((page.bottom, page.bottom + 1), 6)
+    page.table(
         [
             _words("name", [student.name for student in students]),
-            Column("problem", marks, decimals=None, names=[str(number + 1) for number in range(problems)]),
+            *marks,
             Column("score", scores, theme.RESULT, decimals=None),
             out_of,
             percent,
+            _words("notes", [" ".join(student.notes) for student in students]),
             _words("file", [student.file for student in students]),
             _words("worksheet", [student.key.worksheet for student in students]),
-            _words("notes", [" ".join(student.notes) for student in students]),
-        ],
+        ]
     )
     book.workbook.define("scores", scores)
 
 
 def _draw_steps(book: Book, steps: Sequence[Missed]) -> None:
     sentence = "Over all the returned worksheets, as they were marked. A step that follows from a slip is not missed."
-    page = book.page("Steps missed", "The steps missed most", sentence, 8, **_LOOK)
     worksheets, names, *counts = zip(*steps, strict=True)
     asked, wrong, blank = map(_recorded, ("answers", "wrong", "blank"), counts)
     missed = _percent("missed, %", wrong.symbol + blank.symbol, asked.symbol)
-    _draw_table(page, [_words("worksheet", worksheets), _words("step", names), asked, wrong, blank, missed])
+    columns = [_words("step", names), asked, wrong, blank, missed, _words("worksheet", worksheets)]
+    book.long_table("Steps missed", "The steps missed most", sentence, columns, 11)

@@ -75,13 +75,11 @@ class KeyRing:
         coded = self._by_code.get(code := code_in(saved))
         matches += [_matched(coded, saved)] if coded else []
         best = max(matches, key=lambda one: (one.agreement, one.key is coded, -sum(at.astray for at in one.problems)))
-        # Another worksheet's numbers could come this near by chance, but only a copy of it would match them all.
-        if best.agreement >= (1 if code and best.key is not coded else _SURE):
+        # Without a code to go by, a near miss may be the same seed as another release drew it.
+        if best.agreement >= (_SURE if coded or code == best.key.code else 1):
             return best
-        if coded and any(one.sheet for one in matches[-1].problems):
+        if coded and any(one.sheet for one in matches[-1].problems) and (best.key is coded or best.agreement < _UNLIKE):
             return matches[-1]
-        if best.agreement >= _SURE and sum(bool(one.sheet) for one in best.problems) > 1:
-            return best
         if code or any(one.sheet for one in best.problems):
             raise Unmarkable("No key has its numbers. Its key is missing, or its given numbers were changed.")
         raise Unmarkable("It is a workbook, but not one of these worksheets.")
