@@ -52,6 +52,9 @@ def fresh(tmp_path_factory):
         make(folder / f"{name.removesuffix('.xlsx')}.xlsx")
     for topic in TOPICS:
         cellgrad.exercise(topic, output=folder)
+    cellgrad.exercise("nudge", level=1, no_marks=True, output=folder)
+    cellgrad.exercise("softmax", level=3, output=folder)
+    cellgrad.mark(folder, folder, output=folder / "gradebook.xlsx")
     cellgrad.export(cellgrad.train(FLOWERS, "species", epochs=1), FLOWERS, output=folder / "labels.xlsx")
     cellgrad.export(ROOT / "golden/models/onnx/script_lenet.onnx", classes=list("abcd"), output=folder / "image.xlsx")
     cellgrad.check().to_excel(folder / "check.xlsx")

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from functools import partial
 
 import numpy as np
 import openpyxl
@@ -137,7 +138,7 @@ def test_a_typed_formula_is_calculated_afresh(homework, tmp_path):
 
     def storing(value, path):
         """In Problem 4's first answer, which is the sheet's only bare number as a formula."""
-        plant = lambda xml: re.sub(rb"(<f>[-\d.]+</f>)<v ?/?>(</v>)?", rb"\1<v>%r</v>" % value, xml)  # noqa: E731
+        plant = partial(re.sub, rb"(<f>[-\d.]+</f>)<v ?/?>(</v>)?", rb"\1<v>%r</v>" % value)
         rewritten(path.rename(tmp_path / "moved.xlsx"), path, "xl/worksheets/sheet5.xml", plant)
         assert all_cells(path, values=True)[first] == value
 
@@ -147,6 +148,18 @@ def test_a_typed_formula_is_calculated_afresh(homework, tmp_path):
     homework.hand_in("scratch.xlsx", {("Score", 40, 1): right, first: "=Score!A40", second: "=NOSUCH(1)"})
     assert homework.scores() == {"stale and wrong.xlsx": 0, "stale and right.xlsx": 1, "scratch.xlsx": 1}
     assert "1 typed formula could not be calculated." in str(homework.marked())
+
+
+def test_what_only_looks_like_a_number_earns_nothing(homework):
+    for number, value in enumerate(
+        ["nan", "NaN", "inf", "-Infinity", "1e999", 1e308, True, " ", "=1e308*10", "1/2/2020"]
+    ):
+        homework.hand_in(f"{number}.xlsx", dict.fromkeys(homework.answers, value))
+    path = homework.hand_in("a.xlsx", dict.fromkeys(homework.answers, 777))
+    for word in (b"NaN", b"INF"):
+        plant = partial(re.sub, rb">777<", b">%b<" % word)
+        rewritten(path, homework.returned / f"{word.decode()}.xlsx", "xl/worksheets/sheet5.xml", plant)
+    assert set(homework.scores().values()) == {0}
 
 
 def test_a_formula_without_end_stops_nothing(homework, monkeypatch):
@@ -168,7 +181,7 @@ def test_answers_are_found_after_rows_and_columns_are_inserted(tmp_path, topic, 
             sheet.merged_cells.ranges.clear()  # openpyxl would leave them behind.
             for _ in range(2):
                 sheet.insert_rows(row := int(random.integers(1, 22)), number + 1)
-                sheet.insert_cols(int(random.integers(1, 20)), number)
+                sheet.insert_cols(int(random.integers(1, 20)), 4 - number)
             sheet.cell(row, 1).value = "my notes"
         book["Problem 2"].title = "done"
         book.save(path)
@@ -297,6 +310,8 @@ def test_the_gradebook_is_live_and_honest(tmp_path, engine):
     changed, broken = recalculated(*edits, engine=engine)
     assert [changed.value(*cell) for cell in scores] == close([11, 14])
     assert broken.value(*scores[0]) == "not a number"
+    (longer,) = recalculated(typed_into(path, {(sheet, row + 2, column - 1): 5}, tmp_path / "more.xlsx"), engine=engine)
+    assert longer.value(*scores[0]) == "row added"
 
 
 def test_the_command(homework, capsys):

@@ -218,6 +218,6 @@ TOPICS = {
         "Softmax and cross-entropy",
         Level(_softmax_1, softmax.COLUMNS),
         Level(_softmax_2, softmax.COLUMNS),
-        Level(_softmax_3, 16, 9),
+        Level(_softmax_3, 18, 9),
     ),
 }

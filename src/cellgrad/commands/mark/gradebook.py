@@ -105,6 +105,7 @@ def _draw_students(book: Book, page: Page, students: Sequence[Student], unmarked
             _words("worksheet", [student.key.worksheet for student in students]),
         ]
     )
+    page.skip_to(page.bottom + 1)  # An empty row, in which the checks notice a learner who is added.
     book.workbook.define("scores", scores)
 
 

@@ -1,6 +1,7 @@
 """The files of a folder, and the cells of each, whichever program saved it."""
 
 import io
+import math
 import re
 import zipfile
 from collections.abc import Iterator
@@ -65,7 +66,7 @@ def read_saved(path: Path) -> Saved:
         sheets = [one.name for one in book.sheets_metadata if one.typ == calamine.SheetTypeEnum.WorkSheet]
         values = {
             name: {
-                (row, column): float(value) if type(value) in (float, int) else str(value)  # type: ignore[arg-type]
+                (row, column): _plain(value)
                 for row, line in enumerate(
                     book.get_sheet_by_name(name, load_merged_cells=False).to_python(
                         False, _MOST_ROWS, preserve_errors=True
@@ -90,6 +91,13 @@ def read_saved(path: Path) -> Saved:
     except BaseException:  # It can fail in zip, zlib, XML or calamine, whose panic is not an Exception.
         raise Unmarkable(_DAMAGED) from None
     return Saved(values, {name: formulas.get(name, {}) for name in values})
+
+
+def _plain(value: object) -> float | str:
+    """Whatever is not a number that a cell can hold is words: an error, a date, TRUE."""
+    if isinstance(value, float | int) and not isinstance(value, bool) and math.isfinite(value):
+        return float(value)
+    return str(value)
 
 
 def _unpacked(content: bytes, path: Path) -> tuple[bytes, bool]:

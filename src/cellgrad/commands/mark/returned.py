@@ -16,7 +16,7 @@ from cellgrad.layout import theme
 
 Place = tuple[str, int, int]
 
-_LONGEST_NAME = 80
+_LONGEST_NAME, _NAME_COLUMNS = 80, 4
 # What IronCalc makes of a formula that it does not understand. The learner's own program did.
 _NOT_UNDERSTOOD = ("#NAME?", "#N/IMPL", "#ERROR!", "#SPILL!")
 
@@ -67,10 +67,12 @@ def collect(file: Path, saved: Saved, keys: KeyRing) -> Student:
 
 
 def _name_in(saved: Saved) -> str:
-    """The first thing to the right of its label."""
+    """The first thing to the right of its label, in case a column was inserted between them."""
     for cells in saved.values.values():
         for row, column in (at for at, value in cells.items() if value == wording.NAME_LABEL):
-            name = next((value for at, value in cells.items() if at[0] == row and at[1] > column), "")
+            name = next(
+                (value for at, value in cells.items() if at[0] == row and 0 < at[1] - column <= _NAME_COLUMNS), ""
+            )
             return " ".join((name if isinstance(name, str) else f"{name:.15g}").split())[:_LONGEST_NAME]
     return ""
 
