@@ -13,7 +13,7 @@ import numpy as np
 from cellgrad.engine.symbols import Array, Number
 from cellgrad.maths.arrays import EPSILON, Settings
 
-Variables = Mapping[str, Array]  # By the names in `STATE_EQUATIONS`.
+Variables = Mapping[str, Array]  # By the names in `STATE_LABELS` and `STATE_EQUATIONS`.
 Update = tuple[Array, Variables]
 
 
@@ -95,6 +95,11 @@ class Optimizer(NamedTuple):
     def remembered(self, variables: Variables) -> Variables:
         return {name: variables[name] for name in (*self.products, *self.slots)}
 
+    def equation_of(self, variable: str) -> str:
+        """Optimizers differ in which setting says how much of v they keep."""
+        keep = "ρ" if "rho" in self.settings else "β₂"
+        return f"{keep} v + (1 − {keep}) g²" if variable == "v" else STATE_EQUATIONS[variable]
+
     def with_momentum(self, momentum: float) -> "Optimizer":
         """For SGD."""
         settings = {**self.settings, "momentum": momentum}
@@ -117,11 +122,16 @@ OPTIMIZERS = {optimizer.name: optimizer for optimizer in (
               ("fade", "power_2", "product")),
 )}
 
+STATE_LABELS = {
+    "velocity": "velocity", "m": "m", "v": "v", "total": "total", "move": "move", "u": "u", "peak": "peak",
+    "power_1": "β₁ᵗ", "power_2": "β₂ᵗ", "rate": "rateₜ", "fade": "decayᵗ", "mu": "μₜ", "next_mu": "μₜ₊₁",
+    "product": "Πμ", "ahead": "ahead",
+}
 STATE_EQUATIONS = {
-    "velocity": "momentum × velocity + g × rate", "m": "running mean of g", "v": "running mean of g²",
-    "total": "total + g²", "move": "g √(u + ε) / √(v + ε)", "u": "running mean of move²",
-    "peak": "max(β₂ peak, |g|)", "power_1": "β₁ᵗ", "power_2": "β₂ᵗ", "rate": "rateₜ = rate √(1 − β₂ᵗ) / (1 − β₁ᵗ)",
-    "fade": "decayᵗ", "mu": "β₁(1 − fade / 2)", "next_mu": "mu, a step on", "product": "product × mu",
-    "ahead": "m and g, looking ahead",
+    "velocity": "momentum × velocity + g × rate", "m": "β₁ m + (1 − β₁) g", "v": "running mean of g²",
+    "total": "total + g²", "move": "g √(u + ε) / √(v + ε)", "u": "ρ u + (1 − ρ) move²", "peak": "max(β₂ peak, |g|)",
+    "power_1": "the last × β₁", "power_2": "the last × β₂", "rate": "rate √(1 − β₂ᵗ) / (1 − β₁ᵗ)",
+    "fade": "the last × decay", "mu": "β₁ (1 − decayᵗ / 2)", "next_mu": "μₜ, a step on", "product": "Πμ × μₜ",
+    "ahead": "μₜ₊₁ m / (1 − μₜ₊₁ Πμ) + (1 − μₜ) g / (1 − Πμ)",
 }
 # fmt: on

@@ -15,7 +15,7 @@ from cellgrad.layout.sheet import Sheet
 from cellgrad.layout.tables import INDEX, Column, draw_body, draw_header, table_width
 from cellgrad.maths.blowing_up import NETWORK_BOUNDS
 from cellgrad.maths.network import Layer, Network, flatten
-from cellgrad.maths.optimizers import STATE_EQUATIONS
+from cellgrad.maths.optimizers import STATE_LABELS
 from cellgrad.maths.training import Stepped, Trainer, TrainingState
 from cellgrad.views.layers import Names, draws_column, layer_name, worked_columns
 
@@ -59,10 +59,9 @@ def _update_columns(stepped: Stepped, trainer: Trainer, names: Sequence[str]) ->
     columns += [] if accuracy is None else [Column("batch accuracy", accuracy, equation="mean right?")]
     penalty = ", plus λ₁ sign(w) + 2 λ₂ w for all but the biases" * ("l2" in trainer.settings)
     columns.append(Column("gradient", stepped.gradient, theme.GRADIENT, f"g = mean of input × δ{penalty}", 4, names))
-    columns += [
-        Column(name, symbol, equation=STATE_EQUATIONS[name], decimals=5, names=names if symbol.ndim > 1 else ())
-        for name, symbol in stepped.variables.items()
-    ]
+    for name, symbol in stepped.variables.items():
+        equation, each = trainer.optimizer.equation_of(name), names if symbol.ndim > 1 else ()
+        columns.append(Column(STATE_LABELS[name], symbol, equation=equation, decimals=5, names=each))
     return [
         *columns,
         Column("weights", stepped.weights, theme.PARAMETER, f"w − {trainer.optimizer.equation}", 4, names),
