@@ -67,7 +67,7 @@ def test_the_lessons_make_their_points(built):
     )
     assert max(first, second) < free / 2
     assert "blows up" not in captions("optimizers.xlsx")
-    assert sum(line.what == "mean" for line in cellgrad.show("losses").lines) == len(LOSSES)
+    assert sum(line.what == "loss E" for line in cellgrad.show("losses").lines) == len(LOSSES)
     learned = [line.value for line in cellgrad.show("xor").lines if (line.sheet, line.what) == ("Learned", "output")]
     assert learned == pytest.approx([0, 1, 1, 0], abs=0.05)
 
@@ -83,7 +83,7 @@ def test_extreme_inputs_give_no_error_cell(built, tmp_path):
     }
     predictions = {
         cell("losses", "prediction p", index): value
-        for index, value in ((0, 1000), (1, -1000), (6, 0), (12, -1000), (18, 0), (23, 1))
+        for index, value in ((0, 350), (2, -350), (3, 1e-9), (5, 1e6), (6, -1e6), (9, 1e-9), (11, 0.999999))
     }
     paths = [
         typed_into(built / name, changes, tmp_path / name)

@@ -1,51 +1,69 @@
-"""Every loss, worked through on two rows of three outputs."""
+"""Every loss in its printed equation, on one example with three outputs, with its gradient and its curve."""
 
-from functools import partial
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from cellgrad.engine.functions import quote, text
 from cellgrad.engine.gradients import gradients
-from cellgrad.engine.symbols import Array, Input, value_of
+from cellgrad.engine.symbols import Array, Input, Number, as_symbol, copy_of, value_of
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
-from cellgrad.layout.charts import Chart, Series
-from cellgrad.layout.page import Page
-from cellgrad.layout.rules import Limits, label_rule, limited
-from cellgrad.maths.arrays import workings
-from cellgrad.maths.losses import LOSSES, Loss, one_hot
+from cellgrad.layout.charts import Axis, Chart, Series
+from cellgrad.layout.lesson_page import LessonPage
+from cellgrad.layout.rules import OUT_OF_RANGE, Limits, Rank, Rule, label_rule, limited
+from cellgrad.layout.sheet import Block
+from cellgrad.layout.tables import Column
+from cellgrad.maths.arrays import Working, workings
+from cellgrad.maths.losses import TEXTBOOK_LOSSES, Loss, one_hot
+
+OUTPUTS, NAME_COLUMNS, CURVE_POINTS = 3, 2, 41
+PANEL = NAME_COLUMNS + OUTPUTS
+PANELS_ACROSS, PAGE_WIDTH = 4, 180  # What a laptop shows. The width is in digits.
 
 
 class Family(NamedTuple):
     name: str
     title: str
-    columns: int
     sentence: str
-    target: list[list[float]]
-    prediction: list[list[float]]
-    try_this: str
+    target: list[float]
+    prediction: list[float]
+    limits: tuple[Limits, Limits]  # On the target and the prediction: where every printed equation is defined.
+    span: Callable[[Array], tuple[Number, Number]]  # Of the curves, given the last target.
+    try_this: str  # {p} stands for the prediction's cells, {p3} for the last of them, and {y3} for the last target.
 
 
+_WITHIN_COSH, _POSITIVE, _SHARE = Limits(-350, 350), Limits(0, 1e6, not_zero=True), Limits(0, 1)
 # fmt: off
 FAMILIES = (
-    Family("Numbers", "Losses for numbers", 13,
-           "They differ in how hard they come down on one large miss.",
-           [[1, 2, 3], [0, -1, 2]], [[1.5, 1.8, 3.1], [-0.5, -0.8, 5]],
-           "change the prediction 5 to 50. Which loss does one outlier take over?"),
-    Family("Amounts", "Losses for amounts and counts", 16,
-           "These judge a miss against the size of the target, so they need a true zero.",
-           [[2, 5, 10], [1, 4, 100]], [[3, 4, 12], [2, 4.5, 101]],
-           "both 1 → 2 and 100 → 101 miss by one. Compare what each costs."),
-    Family("Scores", "Losses for class scores", 23,
-           "The target is one-hot and the prediction is any score. A clear enough win costs nothing.",
-           [[1, 0, 0], [0, 0, 1]], [[1.4, -0.3, -1.2], [0.6, -0.8, 0.2]],
-           "raise the last score to 2. Which losses for that row reach 0?"),
-    Family("Probabilities", "Losses for probabilities", 25,
-           "A confident wrong answer costs far more than an unsure one.",
-           [[1, 0, 0], [0, 0, 1]], [[0.7, 0.2, 0.1], [0.5, 0.3, 0.2]],
-           "give the right class a probability of 0. The loss stays finite, because it is clipped at 0.0000001."),
+    Family("Numbers", "Losses for numbers", "They differ in how hard they come down on one large miss.",
+           [1, 2, 3], [2, 1.5, 5], (_WITHIN_COSH, _WITHIN_COSH), lambda y: (y - 4, y + 4),
+           "an outlier. Type 23 in {p3}, a miss ten times as large. Which loss lets it take over the gradient?"),
+    Family("Amounts", "Losses for amounts and counts", "These judge a miss against the size of its target.",
+           [5, 10, 1], [4, 12, 2], (_POSITIVE, _POSITIVE), lambda y: (y / 4, y * 2.75),
+           "the same miss on a large amount. Type 100 in {y3} and 101 in {p3}. How hard does each loss pull now?"),
+    Family("Scores", "Losses for class scores", "The target marks the true class with a 1, and p is any score.",
+           [0, 0, 1], [0.5, -1.5, 0.2], (_SHARE, Limits(-1e6, 1e6)), lambda _: (-2, 3),
+           "a clear win. Type 2 in {p3}. Which losses stop pulling on that score, and which one reaches 0?"),
+    Family("Probabilities", "Losses for probabilities", "A confident wrong answer costs far more than an unsure one.",
+           [0, 0, 1], [0.3, 0.2, 0.5], (_SHARE, Limits(0, 1, below=True, not_zero=True)), lambda _: (0.02, 0.98),
+           "be confidently wrong. Type 0.79, 0.2 and 0.01 in {p}. What becomes of −ln p, and of its gradient −y / p?"),
 )
 # fmt: on
+_TITLES = {
+    "log_cosh": "ln cosh",
+    "kl_divergence": "Kullback-Leibler divergence",
+    "sparse_categorical_crossentropy": "Sparse cross-entropy",
+}
+
+
+class Scored(NamedTuple):
+    loss: Loss
+    target: Array
+    steps: tuple[Working, ...]
+    value: Array
+    gradient: Array
 
 
 def _family(loss: Loss) -> str:
@@ -55,44 +73,104 @@ def _family(loss: Loss) -> str:
 
 
 def _title(loss: Loss) -> str:
-    return (
-        loss.name.replace("_", " ")
-        .replace("crossentropy", "cross-entropy")
-        .capitalize()
-        .replace("Kl ", "Kullback-Leibler ")
-    )
+    return _TITLES.get(loss.name, loss.name.replace("_", " ").replace("crossentropy", "cross-entropy").capitalize())
 
 
-def _work(book: Book, page: Page, loss: Loss, target: Array, prediction: Array) -> Array:
-    """Returns the mean loss."""
-    page.step(f"{_title(loss)}:  {loss.equation}")
-    if loss.name.startswith("sparse"):
-        target = Input(np.argmax(value_of(target), axis=1)[:, None])
-        classes = page.matrix(target, "class y", equation="0, 1 or 2")
-        marks = one_hot(target, prediction.shape[-1])
-        book.checks.rules.append(label_rule(classes, np.sum(marks) == len(marks), "Type 0, 1 or 2."))
-    losses, term = loss.function(target, prediction), loss.equation.removeprefix("mean ").removeprefix("Σ ")
-    gradient = gradients(losses, [prediction])[prediction]
-    for label, equation, values in workings(prediction, losses, gradient, also_given=target):
-        page.matrix(values, label, equation=equation or term)
-    page.matrix(losses, "row loss", upright=True)
-    page.matrix(np.mean(losses, axis=0), "mean", theme.RESULT)
-    page.matrix(gradient, "gradient of each row's loss", theme.GRADIENT, loss.derivative)
-    return np.mean(losses, axis=0)
+def _scored(loss: Loss, target: Array, prediction: Array) -> Scored:
+    # On copies, or one loss would read the cells of another that shares a step with it.
+    target, prediction = copy_of(as_symbol(target)), copy_of(as_symbol(prediction))
+    value = loss.function(target, prediction)
+    gradient = gradients(value, [prediction])[prediction]
+    return Scored(loss, target, workings(prediction, value, gradient, also_given=target), value, gradient)
+
+
+def _row(page: LessonPage, name: str, item: Column) -> Block:
+    row, left = page.take(PANEL, 1)
+    page.sheet.write(row, left, name, theme.NAME, NAME_COLUMNS)
+    return page.framed(item, row, left + NAME_COLUMNS, item.symbol.size)
+
+
+def _equation(page: LessonPage, words: str) -> None:
+    page.caption(words, theme.BODY.but(italic=True, horizontal="center"))
+
+
+def _draw_panel(page: LessonPage, scored: Scored, rows_of_steps: int) -> None:
+    page.step(_title(scored.loss), PANEL)
+    _equation(page, f"E = {scored.loss.equation}")
+    for label, equation, values in scored.steps:
+        _row(page, equation or label, Column(label, values))
+    for _ in range(rows_of_steps - len(scored.steps)):
+        page.take(PANEL, 1)
+    _row(page, "loss E", Column("loss E", scored.value, theme.RESULT))
+    _row(page, "∂E/∂p", Column("∂E/∂p", scored.gradient, theme.GRADIENT))
+    _equation(page, f"∂E/∂p = {scored.loss.derivative}")
+
+
+def _sweep(family: Family, target: Array, prediction: Array) -> Array:
+    """The prediction, with its last output moved along the family's span, which stretches to take it in."""
+    low, high = family.span(target[-1])
+    low, high = np.minimum(low, prediction[-1]), np.maximum(high, prediction[-1])
+    last = low + (high - low) * np.arange(CURVE_POINTS) / (CURVE_POINTS - 1)
+    return np.concatenate([np.broadcast_to(prediction[:-1], (CURVE_POINTS, OUTPUTS - 1)), last[:, None]], axis=1)
+
+
+def _curve(family: Family, scored: Scored, prediction: Array, sweep: Array) -> Chart:
+    series = [
+        Series("E as p₃ moves", sweep[:, -1], scored.loss.function(scored.target, sweep), theme.GREEN),
+        Series("now", prediction[-1:], scored.value[None], theme.INK, 0, marker=8),
+    ]
+    return Chart("", series, Axis("p₃", 0, 1) if family.name == "Probabilities" else Axis("p₃"))
+
+
+def _class_number(book: Book, page: LessonPage, target: Array) -> Array:
+    number = Input([np.argmax(value_of(target))])
+    block = _row(page, "sparse: class y", Column("class y", number))
+    book.checks.rules.append(label_rule(block, np.sum(one_hot(number, OUTPUTS)) == 1, "Type 0, 1 or 2."))
+    return number
+
+
+def _has_a_direction(row: Array, words: str) -> Rule:
+    message = f"The {words} is all zeros, which has no direction for the cosine to compare."
+    return Rule([row], np.sum(np.square(row)) > 0, Rank.VALUE, OUT_OF_RANGE, message)
+
+
+def _outcome(family: Family, results: list[Scored], target: Array, prediction: Array) -> Array:
+    slopes: list[Array | str] = []
+    for scored in results:
+        slopes += [", ", quote(scored.gradient[-1], 3)]
+    words = text("The gradients at p₃, from left to right: ", *slopes[1:], ".")
+    if family.name != "Probabilities":
+        return words
+    is_whole = np.maximum(np.abs(np.sum(target) - 1), np.abs(np.sum(prediction) - 1)) < 1e-6
+    return text(words, np.where(is_whole, "", " But y and p should each add up to 1."))
+
+
+def _draw_family(book: Book, family: Family, losses: list[Loss]) -> None:
+    target, prediction = map(limited, (family.target, family.prediction), family.limits)
+    columns = min(len(losses), PANELS_ACROSS) * (PANEL + 1) - 1
+    sentence = f"{family.sentence} The example has n = {OUTPUTS} outputs. Each curve moves the last, p₃, alone."
+    page = book.lesson(family.name, family.title, sentence, columns, column_width=round(PAGE_WIDTH / columns, 1))
+    page.step("The example")
+    page.sheet.heights[page.take(page.right, 1)[0]] = 6
+    _row(page, "target y", Column("target y", target))
+    _row(page, "prediction p", Column("prediction p", prediction))
+    if family.name == "Scores":
+        book.checks.rules += [_has_a_direction(target, "target"), _has_a_direction(prediction, "prediction")]
+    results = [
+        _scored(loss, _class_number(book, page, target) if loss.name.startswith("sparse") else target, prediction)
+        for loss in losses
+    ]
+    sweep = _sweep(family, target, prediction)
+    book.chart_tables.append((f"{family.name}: where the curves are drawn", [Column("prediction p", sweep)]))
+    page.sheet.heighten(page.bottom + 1, 28)
+    for scored in results:
+        _draw_panel(page, scored, max(len(one.steps) for one in results))
+        page.chart(_curve(family, scored, prediction, sweep), rows=11)
+    places = {"p": prediction, "p3": prediction[-1], "y3": target[-1]}
+    try_this = family.try_this.format_map({key: page.cells(cells) for key, cells in places.items()})
+    page.conclude(_outcome(family, results, target, prediction), try_this)
 
 
 def draw(book: Book) -> None:
     for family in FAMILIES:
-        cells = partial(limited, limits=Limits(0, 1)) if family.name == "Probabilities" else Input
-        target, prediction = cells(family.target), cells(family.prediction)
-        losses = [loss for loss in LOSSES.values() if _family(loss) == family.name]
-        sentence = f"{family.sentence} Each row is an example with n = 3 outputs."
-        page = book.page(family.name, family.title, sentence, family.columns)
-        page.step("The example")
-        page.matrix(target, "target y")
-        page.matrix(prediction, "prediction p")
-        means = [_work(book, page, loss, target, prediction) for loss in losses]
-        if family.name == "Numbers":  # The other families' losses are in different units.
-            series = Series("mean loss", Input([_title(loss) for loss in losses]), np.stack(means), theme.GREEN)
-            page.chart_at(Chart("The same misses, three ways", [series], kind="bars"), 5, page.right + 2, 8, 14)
-        page.try_this(family.try_this)
+        _draw_family(book, family, [loss for loss in TEXTBOOK_LOSSES.values() if _family(loss) == family.name])
