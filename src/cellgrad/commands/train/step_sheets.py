@@ -10,7 +10,7 @@ from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.tables import INDEX, Column, counter, draw_body, draw_header
 from cellgrad.maths.network import backpropagate, flatten, forward
-from cellgrad.maths.optimizers import STATE_EQUATIONS
+from cellgrad.maths.optimizers import STATE_LABELS
 from cellgrad.maths.training import Examples, Trainer, TrainingState
 from cellgrad.views.layers import draw_backward, draw_forward, page_columns, worked_columns
 from cellgrad.views.training_tables import weight_names
@@ -45,10 +45,11 @@ def draw_first_step(
         Column("the batch", gradient, theme.GRADIENT, "g: the mean, plus any penalty", 4),
     ]
     for name, symbol in variables.items():
+        label, equation = STATE_LABELS[name], trainer.optimizer.equation_of(name)
         if symbol.ndim:
-            columns.append(Column(name, symbol, equation=STATE_EQUATIONS[name], decimals=5))
+            columns.append(Column(label, symbol, equation=equation, decimals=5))
         else:
-            page.matrix(symbol, name, equation=STATE_EQUATIONS[name], decimals=5)
+            page.matrix(symbol, label, equation=equation, decimals=5)
     columns.append(
         Column("new weight", weights, theme.PARAMETER.but(bold=True), f"w − {trainer.optimizer.equation}", 4)
     )
