@@ -24,7 +24,8 @@ class Entrant(NamedTuple):
 _NOTED = (
     Entrant("SGD", OPTIMIZERS["sgd"], 0.02,
             "The step is the gradient times the rate: long across the steep valley, and short along its gentle floor.",
-            "hurry it along. Type 0.025 in {learning_rate}, then 0.026. Why can no rate bring it home in time?", ""),
+            "hurry it along. Type 0.025 in {learning_rate}, then 0.026. Why can no rate bring it home in time? "
+            "Undo both, since other sheets compare themselves with this one.", ""),
     Entrant("SGD with momentum", OPTIMIZERS["sgd"].with_momentum(0.8), 0.02,
             "A velocity keeps most of the last step, so steps that agree, along the valley's floor, build up.",
             "type 0 in {momentum}. Whose path is that? Then type 0.95. What does too much momentum do?"),

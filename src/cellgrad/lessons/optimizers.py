@@ -9,7 +9,7 @@ from cellgrad.engine import operations
 from cellgrad.engine.functions import count_of, quote, text, unless
 from cellgrad.engine.gradients import gradients
 from cellgrad.engine.scanning import scan
-from cellgrad.engine.symbols import Array, Input, apply
+from cellgrad.engine.symbols import Array, Input, apply, value_of
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series, counting
@@ -51,7 +51,7 @@ class Row(NamedTuple):
     new_weights: Array
 
 
-class Run(NamedTuple):
+class OptimizerRun(NamedTuple):
     settings: Mapping[str, Array]
     rows: Row
     last_misses: Array
@@ -68,7 +68,7 @@ def _mean_square(misses: Array) -> Array:
     return np.sum(np.square(misses)) / len(misses)
 
 
-def _run(entrant: Entrant, problem: Problem) -> Run:
+def _run(entrant: Entrant, problem: Problem) -> OptimizerRun:
     optimizer = entrant.optimizer
     settings = inputs(**{**optimizer.settings, "learning_rate": entrant.rate})
 
@@ -85,14 +85,14 @@ def _run(entrant: Entrant, problem: Problem) -> Run:
     _, rows = scan(update, (problem.start, optimizer.start(len(WEIGHTS), settings)), problem.counts[1:])
     misses = problem.misses(rows.new_weights[-1])
     loss, path = _mean_square(misses), np.concatenate([problem.start[None], rows.new_weights])
-    return Run(settings, rows, misses, loss, path, np.concatenate([rows.loss, loss[None]]))
+    return OptimizerRun(settings, rows, misses, loss, path, np.concatenate([rows.loss, loss[None]]))
 
 
 def _in_symbols(equation: str) -> str:
     return equation.replace("g × rate", "rate × g").replace("rate", "η").replace("momentum", "μ").replace(" × ", " ")
 
 
-def _draw_rule(page: LessonPage, entrant: Entrant, run: Run) -> None:
+def _draw_rule(page: LessonPage, entrant: Entrant, run: OptimizerRun) -> None:
     optimizer = entrant.optimizer
     page.step("The rule, for each weight w", RULE_COLUMNS)
     row, left = page.take(RULE_COLUMNS, 3)
@@ -116,7 +116,7 @@ def _draw_rule(page: LessonPage, entrant: Entrant, run: Run) -> None:
         page.story.append(Told(caption=_in_symbols(equation)))
 
 
-def _path_chart(problem: Problem, run: Run) -> Chart:
+def _path_chart(problem: Problem, run: OptimizerRun) -> Chart:
     series = [
         Series("path", run.path[:, 0], run.path[:, 1], theme.BLUE, 1, marker=3),
         Series("start", problem.start[:1], problem.start[1:], theme.ORANGE, 0, marker=9),
@@ -129,7 +129,7 @@ def _loss_chart(series: Sequence[Series]) -> Chart:
     return Chart("", series, counting("update", UPDATES), Axis("loss E", logarithmic=True))
 
 
-def _draw_updates(page: LessonPage, problem: Problem, run: Run) -> None:
+def _draw_updates(page: LessonPage, problem: Problem, run: OptimizerRun) -> None:
     rows = run.rows
     columns = [
         counter("update t", UPDATES),
@@ -145,21 +145,16 @@ def _draw_updates(page: LessonPage, problem: Problem, run: Run) -> None:
         columns.append(Column("step", rows.step, decimals=4, names=WEIGHTS))
     columns.append(Column("w − step", rows.new_weights, theme.PARAMETER, names=WEIGHTS))
     examples = [f"row {number}" for number in range(1, len(problem.x) + 1)]
-    columns.append(
-        Column(
-            "miss = a + b x − y.  E = mean miss²,  ∂E/∂a = mean 2 miss,  ∂E/∂b = mean 2 miss x",
-            rows.misses,
-            names=examples,
-        )
-    )
-    page.step("Update after update", max(COLUMNS, table_width(columns, UPDATES)))
+    columns.append(Column("miss = a + b x − y", rows.misses, names=examples))
+    heading = "Each update, with E = mean miss²,  ∂E/∂a = 2 mean miss  and  ∂E/∂b = 2 mean (miss × x)"
+    page.step(heading, max(COLUMNS, table_width(columns, UPDATES)))
     page.table(columns)
     page.step("The loss at the end")
     page.matrix(run.last_misses, "miss", equation="a + b x − y")
     page.matrix(run.last_loss, "loss E", theme.RESULT, "mean miss²", 4)
 
 
-def _outcome(run: Run) -> Array:
+def _outcome(run: OptimizerRun) -> Array:
     (a, b), steps = run.rows.new_weights[-1], run.rows.step[:, 1]
     words = text(
         *("It ends at a = ", quote(a, 2), " and b = ", quote(b, 2), ", with a loss of ", quote(run.last_loss, 4)),
@@ -169,7 +164,7 @@ def _outcome(run: Run) -> Array:
     return np.where(run.is_blown_up, f"{theme.ALARM}: its steps overshoot, and the loss has more than doubled.", words)
 
 
-def _draw_entrant(book: Book, entrant: Entrant, problem: Problem, runs: Mapping[str, Run]) -> None:
+def _draw_entrant(book: Book, entrant: Entrant, problem: Problem, runs: Mapping[str, OptimizerRun]) -> None:
     run = runs[entrant.title]
     page = book.lesson(entrant.title, entrant.title, entrant.idea, COLUMNS, column_width=COLUMN_WIDTH)
     page.summary = entrant.idea
@@ -199,13 +194,15 @@ def _draw_problem(book: Book, page: LessonPage, problem: Problem) -> None:
     ):
         page.sheet.write(top, column, item.header, theme.NAME, span)
         page.framed(item, top, column + span, item.symbol.size)
+    best_a, best_b = value_of(problem.best)  # INTERCEPT and SLOPE have no working to print.
+    page.story[-1] = Told(caption=f"By least squares, the best line has a = {best_a:g} and b = {best_b:g}.")
     message = "Every x is the same, so no one line is the best. Type some that differ."
     book.checks.rules.append(
         Rule([problem.x], np.max(problem.x) > np.min(problem.x), Rank.VALUE, OUT_OF_RANGE, message)
     )
 
 
-def _draw_comparison(page: LessonPage, problem: Problem, runs: Mapping[str, Run]) -> None:
+def _draw_comparison(page: LessonPage, problem: Problem, runs: Mapping[str, OptimizerRun]) -> None:
     names = [title.removeprefix("SGD with ") for title in runs]
     ends = np.stack([run.rows.new_weights[-1] for run in runs.values()])
     gaps = np.abs(ends - problem.best)
@@ -229,6 +226,9 @@ def _draw_comparison(page: LessonPage, problem: Problem, runs: Mapping[str, Run]
             Column("arrived?", verdicts),
         ]
     )
+    page.story.pop()  # The table only repeats numbers, so the terminal gets them without their working.
+    for name, (a, b), verdict in zip(names, value_of(ends), value_of(verdicts), strict=True):
+        page.story.append(Told(caption=f"  {name:<10} a = {a:.2f}, b = {b:.2f}. Arrived? {verdict}"))
     page.notes(["A rate is typed on its optimizer's own sheet. The order holds for this problem, not for every one."])
     colours = (theme.INK, *theme.LINE_COLOURS[:-1], GREY) * len(runs)
     lines = list(zip(names, runs.values(), colours, strict=False))
