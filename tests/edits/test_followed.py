@@ -158,7 +158,6 @@ def test_a_run_that_was_cut_short_is_never_taken_for_the_whole(tmp_path):
 def test_lessons_name_their_own_causes(built):
     losses, network = built / "losses.xlsx", built / "NN.xlsx"
     causes = {
-        "Type 0, 1 or 2.": (losses, [("put", *place_of(losses, "sparse: class y", 0, 2), 3)]),
         "must be from 0 to 1.": (losses, [("put", "Probabilities", 6, 4, -1)]),
         "rows on Softmax descent, worked have been sorted": (
             network,

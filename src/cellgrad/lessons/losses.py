@@ -5,18 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cellgrad.engine.functions import quote, text
+from cellgrad.engine.functions import largest_position, quote, text
 from cellgrad.engine.gradients import gradients
-from cellgrad.engine.symbols import Array, Input, Number, as_symbol, copy_of, value_of
+from cellgrad.engine.symbols import Array, Number, as_symbol, copy_of, value_of
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series
 from cellgrad.layout.lesson_page import LessonPage
-from cellgrad.layout.rules import OUT_OF_RANGE, Limits, Rank, Rule, label_rule, limited
+from cellgrad.layout.page import Told
+from cellgrad.layout.rules import OUT_OF_RANGE, Limits, Rank, Rule, limited
 from cellgrad.layout.sheet import Block
 from cellgrad.layout.tables import Column
 from cellgrad.maths.arrays import Working, workings
-from cellgrad.maths.losses import TEXTBOOK_LOSSES, Loss, one_hot
+from cellgrad.maths.losses import TEXTBOOK_LOSSES, Loss
 
 OUTPUTS, NAME_COLUMNS, CURVE_POINTS = 3, 2, 41
 PANEL = NAME_COLUMNS + OUTPUTS
@@ -107,25 +108,26 @@ def _draw_panel(page: LessonPage, scored: Scored, rows_of_steps: int) -> None:
 
 
 def _sweep(family: Family, target: Array, prediction: Array) -> Array:
-    """The prediction, with its last output moved along the family's span, which stretches to take it in."""
+    """Values for the last output, along the family's span, which stretches to take in the one that is typed."""
     low, high = family.span(target[-1])
     low, high = np.minimum(low, prediction[-1]), np.maximum(high, prediction[-1])
-    last = low + (high - low) * np.arange(CURVE_POINTS) / (CURVE_POINTS - 1)
-    return np.concatenate([np.broadcast_to(prediction[:-1], (CURVE_POINTS, OUTPUTS - 1)), last[:, None]], axis=1)
+    return low + (high - low) * np.arange(CURVE_POINTS) / (CURVE_POINTS - 1)
 
 
 def _curve(family: Family, scored: Scored, prediction: Array, sweep: Array) -> Chart:
+    moved = np.concatenate([np.broadcast_to(prediction[:-1], (CURVE_POINTS, OUTPUTS - 1)), sweep[:, None]], axis=1)
     series = [
-        Series("E as p₃ moves", sweep[:, -1], scored.loss.function(scored.target, sweep), theme.GREEN),
+        Series("E as p₃ moves", sweep, scored.loss.function(scored.target, moved), theme.GREEN),
         Series("now", prediction[-1:], scored.value[None], theme.INK, 0, marker=8),
     ]
     return Chart("", series, Axis("p₃", 0, 1) if family.name == "Probabilities" else Axis("p₃"))
 
 
-def _class_number(book: Book, page: LessonPage, target: Array) -> Array:
-    number = Input([np.argmax(value_of(target))])
-    block = _row(page, "sparse: class y", Column("class y", number))
-    book.checks.rules.append(label_rule(block, np.sum(one_hot(number, OUTPUTS)) == 1, "Type 0, 1 or 2."))
+def _class_number(page: LessonPage, target: Array) -> Array:
+    """The target as a sparse loss takes it, counting from 0."""
+    number: Array = (largest_position(target) - 1)[None]
+    _row(page, "y as a class", Column("y as a class", number, decimals=0))
+    page.story[-1] = Told(caption=f"As a class, y is {value_of(number).item():g}.")  # MATCH has no working to print.
     return number
 
 
@@ -157,11 +159,10 @@ def _draw_family(book: Book, family: Family, losses: list[Loss]) -> None:
     if family.name == "Scores":
         book.checks.rules += [_has_a_direction(target, "target"), _has_a_direction(prediction, "prediction")]
     results = [
-        _scored(loss, _class_number(book, page, target) if loss.name.startswith("sparse") else target, prediction)
+        _scored(loss, _class_number(page, target) if loss.name.startswith("sparse") else target, prediction)
         for loss in losses
     ]
     sweep = _sweep(family, target, prediction)
-    book.chart_tables.append((f"{family.name}: where the curves are drawn", [Column("prediction p", sweep)]))
     page.sheet.heighten(page.bottom + 1, 28)
     for scored in results:
         _draw_panel(page, scored, max(len(one.steps) for one in results))
