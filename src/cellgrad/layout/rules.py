@@ -109,8 +109,8 @@ def value_rules(block: Block) -> Iterator[Rule]:
         yield Rule([symbol], np.all(np.stack(tests), axis=0), Rank.VALUE, OUT_OF_RANGE, message)
 
 
-def label_rule(block: Block, all_known: Array, mend: str = "Pick one from its list.") -> Rule:
-    message = f"A cell of {_named(block)} is empty or holds an unknown label. {mend}"
+def label_rule(block: Block, all_known: Array) -> Rule:
+    message = f"A cell of {_named(block)} is empty or holds an unknown label. Pick one from its list."
     return Rule([block.symbol], all_known, Rank.VALUE, UNKNOWN_LABEL, message)
 
 

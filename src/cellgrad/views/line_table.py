@@ -1,7 +1,7 @@
 """The book's line-fitting table: running it, its columns, and its cells."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from cellgrad.layout.page import Page, Told
 from cellgrad.layout.tables import dress
 from cellgrad.layout.theme import Style
 from cellgrad.maths.line import LineStep, LineUpdate
-from cellgrad.maths.optimizers import STATE_EQUATIONS, Variables
+from cellgrad.maths.optimizers import STATE_LABELS, Variables
 
 COLUMN_WIDTH = 13.5  # Fits the book's longest header.
 FIRST_COLUMN = 6  # F, as in the author's workbook.
@@ -76,6 +76,7 @@ class LineColumn(NamedTuple):
     equation: str
     overall: Array | None = None
     per_row: bool = True  # Or once per update.
+    label: str = ""  # What a sheet shows, if not the header.
 
 
 def _of_delta(equation: str) -> str:
@@ -86,12 +87,11 @@ def _of_delta(equation: str) -> str:
 def line_columns(fit: LineFit, update: LineUpdate) -> list[LineColumn]:
     errors, (squared, nudged, deltas) = update.errors, update.overall or (None, None, None)
 
-    def variables(part: int | None, suffix: str) -> list[LineColumn]:
-        return [
-            LineColumn(name + suffix, values, part, theme.CALCULATED, _of_delta(STATE_EQUATIONS[name]), per_row=False)
-            for name, values in update.variables.items()
-            if (values.ndim == 1) == (part is None)
-        ]
+    def variables(part: int | None, suffix: str) -> Iterator[LineColumn]:
+        for name, values in update.variables.items():
+            if (values.ndim == 1) == (part is None):
+                equation, label = _of_delta(fit.step.optimizer.equation_of(name)), STATE_LABELS[name] + suffix
+                yield LineColumn(name + suffix, values, part, theme.CALCULATED, equation, per_row=False, label=label)
 
     columns = [
         LineColumn("x", update.x, None, theme.CALCULATED, ""),
@@ -143,7 +143,7 @@ def draw_line_table(
         where.setdefault(column.values, []).append(place)
         sheet.write(top, place, column.equation, theme.SUBHEADER.but(italic=True))
         for row in header_rows.tolist():
-            sheet.write(row, place, column.header, theme.HEADER)
+            sheet.write(row, place, column.label or column.header, theme.HEADER)
     holds_data = not sheet.holds(fit.x)
     for place, (name, data) in enumerate((("x", fit.x), ("y", fit.y)) if holds_data else (), left):
         sheet.put(data, first_pass, place, theme.EDITABLE, label=name)
