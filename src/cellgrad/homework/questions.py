@@ -57,9 +57,9 @@ def is_within(gap: float, first: Expression, second: Expression) -> Expression:
     return called(operations.AT_MOST, called(operations.ABSOLUTE, called(operations.SUBTRACT, first, second)), gap)
 
 
-def substituted(expression: Expression, replace: Callable[[Cell], Expression]) -> Expression:
+def with_cells(expression: Expression, replace: Callable[[Cell], Expression]) -> Expression:
     if isinstance(expression, Call):
-        return Call(expression.operation, [substituted(operand, replace) for operand in expression.operands])
+        return Call(expression.operation, [with_cells(operand, replace) for operand in expression.operands])
     return replace(expression) if isinstance(expression, Cell) else expression
 
 
@@ -181,7 +181,7 @@ class Questions:
         """A cell that follows from a blank shows nothing until the blank is filled, and then follows the learner."""
         expression = self._entries[address].expression
         assert expression is not None
-        value = called(operations.IF, *self._all_numbers(address), substituted(expression, self.as_read), "")
+        value = called(operations.IF, *self._all_numbers(address), with_cells(expression, self.as_read), "")
         return called(operations.IF_ERROR, value, "")
 
     def attempt(self, blank: Entry) -> Attempt:
@@ -191,7 +191,7 @@ class Questions:
 
         def from_the_start(cell: Cell) -> Expression:
             earlier = self._entries[self._address(cell)].expression
-            return substituted(earlier, from_the_start) if earlier and self._address(cell) in self._unknown else cell
+            return with_cells(earlier, from_the_start) if earlier and self._address(cell) in self._unknown else cell
 
         correct, as_shown = self._agrees(blank, from_the_start), self._agrees(blank, self._as_shown)
         if not (condition := self._all_numbers(address)):
@@ -207,7 +207,7 @@ class Questions:
         """Whether the number typed is what the blank's step gives, with its cells read this way."""
         assert blank.expression is not None
         gap = round(0.501 * 10.0**-DECIMALS, 12)
-        return is_within(gap, self.as_read(blank.cell), substituted(blank.expression, read))
+        return is_within(gap, self.as_read(blank.cell), with_cells(blank.expression, read))
 
     def _replace(
         self, changes: Iterable[tuple[Entry, Expression | None, Any]], style: theme.Style | None = None

@@ -6,7 +6,7 @@ from cellgrad.engine import operations
 from cellgrad.engine.expressions import Call, Cell, Expression, Literal, leaves
 from cellgrad.engine.worked import number_text
 from cellgrad.homework.marking import PLAIN, Ledger
-from cellgrad.homework.questions import Questions, called, cell_of, is_within, substituted
+from cellgrad.homework.questions import Questions, called, cell_of, is_within, with_cells
 from cellgrad.homework.wording import DECIMALS
 from cellgrad.layout import theme
 
@@ -34,7 +34,7 @@ def hint(questions: Questions, ledger: Ledger, row: int, label: Label) -> Expres
     """Words for this row of the ledger while its mark is ✗, and otherwise empty text."""
     number, step = cell_of(ledger.numbers, row), questions.blanks[row].expression
     assert step is not None
-    value = substituted(step, questions.as_read)
+    value = with_cells(step, questions.as_read)
     tests: dict[str, list[Expression]] = {
         _ROUNDING: [is_within(_NEAR, number, value)],
         f"Give {DECIMALS} decimal places.": [
@@ -45,7 +45,7 @@ def hint(questions: Questions, ledger: Ledger, row: int, label: Label) -> Expres
     room = _MOST_LEAVES
     for words, slip in _slips(step, label):
         if (room := room - len(list(leaves(slip)))) > 0:
-            tests.setdefault(words, []).append(is_within(_NEAR, number, substituted(slip, questions.as_read)))
+            tests.setdefault(words, []).append(is_within(_NEAR, number, with_cells(slip, questions.as_read)))
     tests["Your program took the decimal mark for a thousands mark. Use the other one."] = [
         is_within(1, number, called(operations.MULTIPLY, value, 1000))
     ]

@@ -26,13 +26,13 @@ from cellgrad.views.line_table import COLUMN_WIDTH, LineFit, draw_line_table
 Random = np.random.Generator
 
 
-class Problem(NamedTuple):
+class Drawn(NamedTuple):
     asked: list[Array]  # What may be left blank.
     network: Sequence[Layer] = ()  # For a diagram.
 
 
 class Level(NamedTuple):
-    pose: Callable[[Page, Random], Problem]
+    pose: Callable[[Page, Random], Drawn]
     columns: int
     column_width: float = 9.5
 
@@ -101,91 +101,91 @@ def _relu_case(random: Random, *sizes: int, last: Activation = _LINEAR) -> _Case
     return _Case(layers, Input(row), Input([target]))
 
 
-def _forward_1(page: Page, random: Random) -> Problem:
-    return Problem(scored_pass(page, *_whole_case(random, 2, 3, 1)))
+def _forward_1(page: Page, random: Random) -> Drawn:
+    return Drawn(scored_pass(page, *_whole_case(random, 2, 3, 1)))
 
 
-def _forward_2(page: Page, random: Random) -> Problem:
-    return Problem(forward.work(page, _example(random, 3)))
+def _forward_2(page: Page, random: Random) -> Drawn:
+    return Drawn(forward.work(page, _example(random, 3)))
 
 
-def _forward_3(page: Page, random: Random) -> Problem:
+def _forward_3(page: Page, random: Random) -> Drawn:
     case = _relu_case(random, 2, 3, 2, 1)
-    return Problem(scored_pass(page, *case), case.layers)
+    return Drawn(scored_pass(page, *case), case.layers)
 
 
-def _nudge_1(page: Page, random: Random) -> Problem:
-    return Problem(nudged_pass(page, *_whole_case(random, 2, 1), inputs(learning_rate=0.1, nudge=1)))
+def _nudge_1(page: Page, random: Random) -> Drawn:
+    return Drawn(nudged_pass(page, *_whole_case(random, 2, 1), inputs(learning_rate=0.1, nudge=1)))
 
 
-def _nudge_2(page: Page, random: Random) -> Problem:
+def _nudge_2(page: Page, random: Random) -> Drawn:
     example = _example(random, 2)
-    return Problem(nudge.work(page, example, inputs(learning_rate=random.choice([0.05, 0.2]), nudge=0.1)))
+    return Drawn(nudge.work(page, example, inputs(learning_rate=random.choice([0.05, 0.2]), nudge=0.1)))
 
 
-def _nudge_3(page: Page, random: Random) -> Problem:
+def _nudge_3(page: Page, random: Random) -> Drawn:
     case = _relu_case(random, 2, 3, 1)
-    return Problem(nudged_pass(page, *case, inputs(learning_rate=0.05, nudge=0.1)), case.layers)
+    return Drawn(nudged_pass(page, *case, inputs(learning_rate=0.05, nudge=0.1)), case.layers)
 
 
-def _backpropagation_1(page: Page, random: Random) -> Problem:
-    return Problem(chain_rule.work(page, *_whole_case(random, 2, 2, 1)))
+def _backpropagation_1(page: Page, random: Random) -> Drawn:
+    return Drawn(chain_rule.work(page, *_whole_case(random, 2, 2, 1)))
 
 
-def _backpropagation_2(page: Page, random: Random) -> Problem:
+def _backpropagation_2(page: Page, random: Random) -> Drawn:
     example = _example(random, 2)
     row, target = Input(value_of(example.inputs)[None]), Input(value_of(example.target)[None])
-    return Problem(chain_rule.work(page, example.layers, row, target))
+    return Drawn(chain_rule.work(page, example.layers, row, target))
 
 
-def _backpropagation_3(page: Page, random: Random) -> Problem:
+def _backpropagation_3(page: Page, random: Random) -> Drawn:
     case = _relu_case(random, 2, 3, 1)
-    return Problem(chain_rule.work(page, *case), case.layers)
+    return Drawn(chain_rule.work(page, *case), case.layers)
 
 
-def _softmax_of(page: Page, random: Random, kernels: Sequence[Array], row: Array) -> Problem:
+def _softmax_of(page: Page, random: Random, kernels: Sequence[Array], row: Array) -> Drawn:
     labelled: dict[str, Array] = {f"to output {number}": Input(kernel) for number, kernel in enumerate(kernels, 1)}
-    return Problem(softmax.work(page, Input(row), labelled, Input(np.eye(3)[random.integers(3)])))
+    return Drawn(softmax.work(page, Input(row), labelled, Input(np.eye(3)[random.integers(3)])))
 
 
-def _softmax_1(page: Page, random: Random) -> Problem:
+def _softmax_1(page: Page, random: Random) -> Drawn:
     return _softmax_of(page, random, list(random.integers(-1, 3, (3, 2, 1))), random.permutation([1, 2]))
 
 
-def _softmax_2(page: Page, random: Random) -> Problem:
+def _softmax_2(page: Page, random: Random) -> Drawn:
     return _softmax_of(page, random, [_tenths(random, 2, 1) for _ in range(3)], _halves(random))
 
 
-def _softmax_3(page: Page, random: Random) -> Problem:
+def _softmax_3(page: Page, random: Random) -> Drawn:
     case = _relu_case(random, 2, 3, 3, last=_SOFTMAX)
-    return Problem(scored_pass(page, *case), case.layers)
+    return Drawn(scored_pass(page, *case), case.layers)
 
 
-def _line_problem(page: Page, fit: LineFit) -> Problem:
+def _line_problem(page: Page, fit: LineFit) -> Drawn:
     page.step("Start here")
     page.matrix(fit.start, "first a and b", theme.PARAMETER)
     page.settings(fit.settings)
     page.step("Work along each row" + ", then add up the batch" * fit.step.summed)
     page.sheet.heights[page.bottom + 1] = 8
     draw_line_table(page, fit, page.bottom + 2, LEFT)
-    return Problem(leaves_of((fit.first.estimates, fit.first.errors, fit.first.overall, fit.first.line)))
+    return Drawn(leaves_of((fit.first.estimates, fit.first.errors, fit.first.overall, fit.first.line)))
 
 
-def _line_1(is_batch: bool, page: Page, random: Random) -> Problem:
+def _line_1(is_batch: bool, page: Page, random: Random) -> Drawn:
     x, start = np.sort(random.choice([2, 3, 4], 1 + is_batch, replace=False)), random.integers(1, 6, 2)
     y = start[0] + start[1] * x + random.choice([-3, -2, 2, 3, 4, 5], len(x), replace=False)
     settings = inputs(learning_rate=0.1, nudge=1)
     return _line_problem(page, nudged_fit(Input(x), Input(y), Input(start), settings, len(x), 1))
 
 
-def _line_2(is_batch: bool, page: Page, random: Random) -> Problem:
+def _line_2(is_batch: bool, page: Page, random: Random) -> Drawn:
     x, start = np.sort(random.choice([2, 3, 4, 5], 2, replace=False)), random.integers(1, 5, 2)
     slope, intercept = start + random.integers(1, 5, 2)
     y, settings = intercept + slope * x, inputs(learning_rate=0.01, nudge=0.1)
     return _line_problem(page, nudged_fit(Input(x), Input(y), Input(start), settings, 1 + is_batch, 1))
 
 
-def _line_3(is_batch: bool, page: Page, random: Random) -> Problem:
+def _line_3(is_batch: bool, page: Page, random: Random) -> Drawn:
     """Three rows that lie on no line, with negative numbers, and exact gradients in place of the nudge."""
     x = np.array([random.choice(choices) for choices in ([-2, -1.5, -0.5], [0.5, 1.5], [2, 2.5, 3])])
     y, start = random.integers(-40, 60, 3) / 10, 2 * _tenths(random, 2)

@@ -63,7 +63,7 @@ def _problem(name: str, cells: Cells, formulas: dict[Address, str]) -> KeyProble
     for line in filter(None, (wording.WORKING_LINE.match(str(value)) for value in cells.values())):
         row, column = position(line[1])
         above = [at for at in headings if at[0] < row and at[1] <= column]
-        steps[row, column] = f"{headings[max(above)]} ▸ {line[2]}" if above else line[2]
+        steps[row, column] = f"{headings[max(above)]}, {line[2]}" if above else line[2]
     worked = tuple((at, formula) for at, formula in formulas.items() if at[0] < end)
     scheme = scheme_for(tuple(steps), tuple(givens), worked)
     return KeyProblem(name, str(next(iter(cells.values()))), steps, givens, labels, scheme)

@@ -28,7 +28,7 @@ _STEPS = _SHIFTS - _SHIFTS[:, None]
 _CHANGE_COSTS = 0.1 * (_STEPS > 0) + 2.5 * (_STEPS < 0) + 0.001 * np.abs(_STEPS)
 
 
-class Placed(NamedTuple):
+class Located(NamedTuple):
     """One problem in a returned file."""
 
     sheet: str | None  # If it is still there.
@@ -40,7 +40,7 @@ class Placed(NamedTuple):
 
 class Matched(NamedTuple):
     key: Key
-    problems: list[Placed]
+    problems: list[Located]
 
     @property
     def agreement(self) -> float:
@@ -93,11 +93,11 @@ def _matched(key: Key, saved: Saved) -> Matched:
     return Matched(key, [_placed(problem, saved) for problem in key.problems])
 
 
-def _placed(problem: KeyProblem, saved: Saved) -> Placed:
+def _placed(problem: KeyProblem, saved: Saved) -> Located:
     titled = [name for name, cells in saved.values.items() if problem.title in cells.values()]
     sheet = problem.sheet if problem.sheet in saved.values else next(iter(titled), None)
     if sheet is None:
-        return Placed(None, [], 0, 0, False)
+        return Located(None, [], 0, 0, False)
     cells, fixed = saved.values[sheet], problem.labels | problem.givens
     moved = {at: at for at in (*fixed, *problem.steps)}
     if not all(_is_same(cells.get(at), value) for at, value in fixed.items()):
@@ -107,7 +107,7 @@ def _placed(problem: KeyProblem, saved: Saved) -> Placed:
         for part in (problem.givens, problem.labels)
     )
     answers = [moved[at] for at in problem.steps]
-    return Placed(sheet, answers, changed, astray, answers != list(problem.steps))
+    return Located(sheet, answers, changed, astray, answers != list(problem.steps))
 
 
 def _is_same(found: float | str | None, value: float | str) -> bool:

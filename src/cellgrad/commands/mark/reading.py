@@ -6,7 +6,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cellgrad.errors import InputError
 from cellgrad.homework.questions import Address
@@ -64,20 +64,7 @@ def read_saved(path: Path) -> Saved:
         content, is_xlsx = _unpacked(content, path)
         book = calamine.load_workbook(io.BytesIO(content))
         sheets = [one.name for one in book.sheets_metadata if one.typ == calamine.SheetTypeEnum.WorkSheet]
-        values = {
-            name: {
-                (row, column): _plain(value)
-                for row, line in enumerate(
-                    book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                        False, _MOST_ROWS, preserve_errors=True
-                    ),
-                    1,
-                )
-                for column, value in enumerate(line, 1)
-                if value != ""
-            }
-            for name in sheets
-        }
+        values = {name: _cells(book.get_sheet_by_name(name, load_merged_cells=False)) for name in sheets}
         formulas = {
             sheet.name: {
                 address: sheet.formula(index)
@@ -91,6 +78,16 @@ def read_saved(path: Path) -> Saved:
     except BaseException:  # It can fail in zip, zlib, XML or calamine, whose panic is not an Exception.
         raise Unmarkable(_DAMAGED) from None
     return Saved(values, {name: formulas.get(name, {}) for name in values})
+
+
+def _cells(sheet: Any) -> Cells:
+    rows = sheet.to_python(skip_empty_area=False, nrows=_MOST_ROWS, preserve_errors=True)
+    return {
+        (row, column): _plain(value)
+        for row, line in enumerate(rows, 1)
+        for column, value in enumerate(line, 1)
+        if value != ""
+    }
 
 
 def _plain(value: object) -> float | str:
