@@ -8,6 +8,7 @@ from typing import Any
 from cellgrad.engine.symbols import Value
 from cellgrad.errors import InputError, choose
 from cellgrad.maths.activations import ACTIVATIONS, Activation
+from cellgrad.maths.losses import LOSSES, Loss
 from cellgrad.maths.network import Network
 from cellgrad.maths.optimizers import OPTIMIZERS, Optimizer
 
@@ -38,6 +39,13 @@ def choose_optimizer(name: str, momentum: float = 0.0) -> Optimizer:
     if optimizer.name != "sgd":
         raise InputError(f"--momentum belongs to sgd, not to {optimizer.name}. Add --optimizer sgd, or leave it out.")
     return optimizer.with_momentum(momentum)
+
+
+def choose_loss(name: str) -> Loss:
+    short_names = {loss.short_name: loss.name for loss in LOSSES.values() if loss.short_name}
+    loss = choose("loss", short_names.get(str(name).strip().lower(), name), LOSSES)
+    # Labels become one-hot rows in the sheet, which is all that sets the sparse form apart.
+    return LOSSES[loss.name.removeprefix("sparse_")]
 
 
 def checked_rate(rate: float | None, default: float) -> float:

@@ -14,6 +14,7 @@ from cellgrad.commands.options import (
     check_weights,
     checked_rate,
     checked_seed,
+    choose_loss,
     choose_optimizer,
     dropout_rates,
     hidden_activations,
@@ -376,7 +377,7 @@ def train(
     """
     rule, sizes = choose_optimizer(optimizer, momentum), hidden_sizes(hidden)
     activations = hidden_activations(activation, len(sizes))
-    chosen_loss = None if loss is None else planning.choose_loss(loss)
+    chosen_loss = None if loss is None else choose_loss(loss)
     settings = {**rule.settings, "learning_rate": checked_rate(learning_rate, rule.brisk_rate)}
     settings |= {"l1": number("l1", l1, 0, 1000), "l2": number("l2", l2 or 0.0, 0, 1000)}
     rates = dropout_rates(dropout, len(sizes))
@@ -400,7 +401,7 @@ def train(
     )
     new = None if predict is None else _read_new(predict, dataset, reading._replace(sheet=None))
     classes = dataset.target.labels
-    chosen_loss = chosen_loss or planning.choose_loss("categorical_crossentropy" if classes else "mean_squared_error")
+    chosen_loss = chosen_loss or choose_loss("categorical_crossentropy" if classes else "mean_squared_error")
     planning.check_target(dataset, chosen_loss)
     planning.check_spreads(dataset)
     last = "softmax" if classes and chosen_loss.compares == "numbers" else chosen_loss.output_activation

@@ -7,22 +7,15 @@ import numpy as np
 from cellgrad.commands.train.run import TrainingPlan
 from cellgrad.commands.train.size import workbook_size
 from cellgrad.engine.symbols import Array
-from cellgrad.errors import InputError, choose
+from cellgrad.errors import InputError
 from cellgrad.layout.addresses import LAST_COLUMN
-from cellgrad.maths.losses import LOSSES, Loss
+from cellgrad.maths.losses import Loss
 
 if TYPE_CHECKING:
     from cellgrad.readers.dataset import Dataset
 
 MOST_WEIGHTS = 1_000_000
 MOST_ROW_VISITS = 50_000_000  # Rows × epochs; and × units too with dropout, whose draws are all kept.
-
-
-def choose_loss(name: str) -> Loss:
-    short_names = {loss.short_name: loss.name for loss in LOSSES.values() if loss.short_name}
-    loss = choose("loss", short_names.get(str(name).strip().lower(), name), LOSSES)
-    # Labels become one-hot rows in the sheet, which is all that sets the sparse form apart.
-    return LOSSES[loss.name.removeprefix("sparse_")]
 
 
 def check_target(dataset: "Dataset", loss: Loss) -> None:
