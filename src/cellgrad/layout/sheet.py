@@ -84,7 +84,7 @@ class Text(NamedTuple):
 
 
 Highlight = Literal["heat", "map", "tint", "shade", "ink", "count", "bars", "marks", "alarm"]
-Look = Literal["banner", "alarm", "good", "no result", "hidden", "bad cell", "hole"]
+Look = Literal["banner", "alarm", "good", "no result", "hidden", "bad cell", "hole", "switched off"]
 
 
 class Condition(NamedTuple):

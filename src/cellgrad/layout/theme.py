@@ -89,6 +89,7 @@ LOOKS = {
     "hidden": ("9AA3AE", "F6F8FB", "–"),
     "hole": (INK, "D8EAF7", ""),
     "bad cell": (WHITE, VERMILION, ""),
+    "switched off": ("8892A0", "DDE1E6", ""),
 }
 
 PIXELS_PER_WIDTH = 7  # A column's width is counted in digits of the default font.
