@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from cellgrad.errors import InputError
 
 if TYPE_CHECKING:
+    from cellgrad.commands.backprop.command import backprop
     from cellgrad.commands.build import build
     from cellgrad.commands.check import check
     from cellgrad.commands.descent.command import descent
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = [
     "InputError",
+    "backprop",
     "build",
     "check",
     "descent",
@@ -37,7 +39,7 @@ __all__ = [
     "train",
     "verify",
 ]
-_FOLDERS = ("descent", "exercise", "export", "mnist", "train")
+_FOLDERS = ("backprop", "descent", "exercise", "export", "mnist", "train")
 _TRANSFORMATIONS = {"grad": "deriving", "name": "symbols", "scan": "scanning"}
 
 

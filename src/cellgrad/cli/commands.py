@@ -120,6 +120,18 @@ command(
     *READING, *writes("FILE", "Write the workbook."),
 )
 command(
+    "backprop", "Work one training step of your own network: forward, backward, the update and the new loss.\n\n"
+    "Describe it in a TOML file; or give its sizes, and type over the small integers in the workbook.",
+    ["mazur.toml -o mazur.xlsx", "--layers 4,3,4,3 --loss cce --batch-size 2 -o step.xlsx"],
+    click.argument("file", required=False, metavar="[FILE.toml]"),
+    option("--layers", Listed(click.INT), "N,N[,N]", "The inputs, then each layer's units. Default: 2,3,1."),
+    option("--activation", Listed(click.STRING), "NAME",
+           "For every hidden layer, or for each; one more names the output's. Default: relu."),
+    option("--loss", str, "NAME", "Such as mse, bce or cce. It picks the output's activation. Default: mse."),
+    option("--batch-size", int, "N", "Examples. Default: 1."),
+    SEED, *writes("FILE", "Write the workbook."),
+)
+command(
     "train", "Train a dense network on your table, in formulas.",
     ["flowers.csv --target species -o flowers.xlsx", "houses.xlsx --target price --hidden 6,4 --l2 0.01 --patience 5"],
     click.argument("data"),

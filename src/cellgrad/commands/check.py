@@ -57,7 +57,10 @@ class Check(WorkbookResult):
         return {"passed": self.passed, "claims": [finding._asdict() for finding in self.claims]}
 
     def __str__(self) -> str:
-        rows = [[one.id, one.what, one.printed, f"{one.computed:.6g}", one.status] for one in self.claims]
+        rows = [
+            [one.id, one.what, one.printed, f"{one.computed:.{max(6, len(one.printed) - 1)}g}", one.status]
+            for one in self.claims
+        ]
         notes = {one.note: one.id for one in reversed(self.claims) if one.note}
         counts = ", ".join(f"{count} {status}" for status, count in Counter(one.status for one in self.claims).items())
         lines = [aligned([["id", "what", "published", "computed", "status"], *rows], left=2), ""]
@@ -87,7 +90,7 @@ class Check(WorkbookResult):
 
 
 def check() -> Check:
-    """Compute every number that the book and the blog print, apart from MNIST's, and compare."""
+    """Compute every number that the sources print, apart from MNIST's, and compare."""
     ours = {
         name: symbol for volume in VOLUMES if volume.quotes_sources for name, symbol in volume.whole().claims.items()
     }

@@ -16,6 +16,7 @@ BLOG = (
     "The hand-set network is the companion blog post's, after Goodfellow, "
     "Bengio and Courville, Deep Learning, chapter 6."
 )
+MAZUR = "The network with two outputs is from Matt Mazur, “A Step by Step Backpropagation Example”."
 
 
 class Volume(NamedTuple):
@@ -62,8 +63,8 @@ VOLUMES = (
                "passes": "Where many passes lead",
            }, quotes_sources=True),
     Volume("chain rule.xlsx", "Back propagation by the chain rule",
-           "Exact gradients in one backward sweep, each one checked against a nudge.", BOOK,
-           {"chain-rule": "Exact gradients, each checked against a nudge"}),
+           "Exact gradients in one backward sweep, each one checked against a nudge.", f"{BOOK} {MAZUR}",
+           {"chain-rule": "The chain rule, factor by factor, then whole training steps"}, quotes_sources=True),
     Volume("XOR.xlsx", "XOR: why a network needs a hidden layer",
            "No straight line separates XOR. Set the weights by hand, then watch a network find its own.", BLOG,
            {"xor": "XOR, set by hand and then learned"}, quotes_sources=True),

@@ -1,0 +1,73 @@
+"""One step of gradient descent on a dense network, with every factor of the chain rule kept."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cellgrad.engine.gradients import gradients
+from cellgrad.engine.symbols import Array, Number, as_symbol, copy_of, with_slope
+from cellgrad.maths.losses import Loss
+from cellgrad.maths.network import Layer, Passed, Worked, backpropagate, forward, score
+from cellgrad.maths.optimizers import sgd
+
+
+class OneStep(NamedTuple):
+    layers: Sequence[Layer]
+    loss: Loss
+    targets: Array
+    rate: Array
+    before: Worked
+    activation_slopes: Sequence[Array | None]  # ∂a/∂z. A softmax has none, since it mixes its units.
+    gradients: Sequence[Layer]
+    updated: Sequence[Layer]
+    after: Worked
+
+    @property
+    def inputs(self) -> Array:
+        return self.before.passes[0].inputs
+
+
+def batch_loss(worked: Worked) -> Array:
+    return np.mean(worked.losses) if len(worked.losses) > 1 else worked.losses.reshape(())
+
+
+def descended(layers: Sequence[Layer], slopes: Sequence[Layer], rate: Number, train_biases: bool = True) -> list[Layer]:
+    def moved(weights: Array, gradient: Array) -> Array:
+        return weights - sgd(gradient, {}, {"learning_rate": rate})[0]
+
+    return [
+        Layer(moved(kernel, slope.kernel), bias, activation)
+        if bias is None or slope.bias is None or not train_biases
+        else Layer(moved(kernel, slope.kernel), moved(bias, slope.bias), activation)
+        for (kernel, bias, activation), slope in zip(layers, slopes, strict=True)
+    ]
+
+
+def _with_own_outputs(layer: Layer) -> Layer:
+    """A linear layer's outputs are its sums, and would otherwise have no cells and no factor of their own."""
+    if layer.activation.name != "linear":
+        return layer
+    return layer._replace(activation=layer.activation._replace(function=lambda sums: copy_of(as_symbol(sums))))
+
+
+def _factored(passed: Passed) -> Array:
+    """The activation's slope. From now on δ is derived as a product with it."""
+    slope = gradients(passed.activations, [passed.sums])[passed.sums]
+    with_slope(passed.activations, passed.sums, lambda arriving: arriving * slope)
+    return slope
+
+
+def take_step(
+    layers: Sequence[Layer], loss: Loss, inputs: Array, targets: Array, rate: Array, train_biases: bool = True
+) -> OneStep:
+    """On symbols."""
+    apart = list(map(_with_own_outputs, layers))
+    passes = forward(apart, inputs)
+    factors = [
+        None if layer.activation.mixes_units else _factored(passed) for layer, passed in zip(apart, passes, strict=True)
+    ]
+    before, slopes = backpropagate(apart, loss, targets, passes)
+    updated = descended(apart, slopes, rate, train_biases)
+    after = score(updated, loss, targets, forward(updated, inputs))
+    return OneStep(layers, loss, targets, rate, before, factors, slopes, updated, after)
