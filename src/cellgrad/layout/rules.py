@@ -99,11 +99,12 @@ def value_rules(block: Block) -> Iterator[Rule]:
         message = f"A cell of {_named(block)} is not a number. Type a number, or clear it."
         yield Rule([symbol], holds, Rank.TYPE, NOT_A_NUMBER, message)
     if isinstance(symbol, Limited):
-        limits = symbol.limits
-        lowest, highest = (np.min(symbol), np.max(symbol)) if symbol.size > 1 else (symbol.reshape(()),) * 2
+        # In the order of their cells, they are one range whichever way the block lies.
+        limits, cells = symbol.limits, symbol.reshape(-1)[np.lexsort((block.columns, block.rows))]
+        lowest, highest = (np.min(cells), np.max(cells)) if symbol.size > 1 else (symbol.reshape(()),) * 2
         tests = [lowest >= limits.low, highest < limits.high if limits.below else highest <= limits.high]
         if limits.not_zero:
-            zeros = apply(operations.COUNT_IF, symbol.reshape(-1), 0)
+            zeros = apply(operations.COUNT_IF, cells, 0)
             tests.append(zeros == 0 if symbol.size > 1 else np.abs(lowest) > 0)
         message = f"A number is out of range: {_named(block)} must be {limits}."
         yield Rule([symbol], np.all(np.stack(tests), axis=0), Rank.VALUE, OUT_OF_RANGE, message)
