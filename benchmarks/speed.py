@@ -78,7 +78,7 @@ def formulas(path):
 
 def start():
     commands = {"`import pandas`": [PYTHON, "-c", "import pandas"]}
-    for words in ("--help", "check", "show forward", "show optimizers", "descent", "build"):
+    for words in ("--help", "check", "show forward", "show optimizers", "descent", "backprop", "build"):
         commands[f"`cellgrad {words}`"] = [CELLGRAD, *words.split()]
     race("Small work", commands | {f"`cellgrad.{call}`": api(call) for call in ("check()", "descent()", "build()")})
 

@@ -21,7 +21,8 @@ EXAMPLES = [code for page in PAGES for code in re.findall(r"```python\n(.*?)```"
 @pytest.fixture
 def in_a_copy(tmp_path, monkeypatch):
     (tmp_path / "examples").mkdir()
-    shutil.copy(ROOT / "examples/flowers.csv", tmp_path / "examples")
+    for name in ("flowers.csv", "mazur.toml"):
+        shutil.copy(ROOT / "examples" / name, tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
 
 
@@ -53,10 +54,12 @@ def test_the_manual_has_every_option_and_lesson():
 
 @pytest.mark.usefixtures("in_a_copy")
 def test_the_committed_examples_are_what_their_commands_write(tmp_path):
-    for line in re.findall(r"`cellgrad ((?:train|exercise) .*?)`", (ROOT / "examples/README.md").read_text("utf-8")):
+    for line in re.findall(
+        r"`cellgrad ((?:train|backprop|exercise) .*?)`", (ROOT / "examples/README.md").read_text("utf-8")
+    ):
         assert run(shlex.split(line)) == 0
     written = list((tmp_path / "examples").glob("*.xlsx"))
-    assert len(written) == 3
+    assert len(written) == 4
     for path in written:
         assert all_cells(ROOT / "examples" / path.name) == all_cells(path)
         assert all_cells(ROOT / "examples" / path.name, values=True) == close(all_cells(path, values=True))

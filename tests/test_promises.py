@@ -28,6 +28,8 @@ MAKERS = {
         for volume in VOLUMES
     },
     "descent": lambda path: cellgrad.descent(optimizer="nadam", batch_size=3, epochs=2, output=path),
+    "backprop": lambda path: cellgrad.backprop(layers=[4, 3, 4, 3], batch_size=2, output=path),
+    "backprop from a file": lambda path: cellgrad.backprop(ROOT / "examples/mazur.toml", output=path),
     "scaled descent": lambda path: cellgrad.descent(FLOWERS, x="height cm", y="leaf length cm", output=path),
     "classes": lambda path: cellgrad.train(FLOWERS, "species", **TRAINING, output=path),
     "numbers": lambda path: cellgrad.train(FLOWERS, "height cm", optimizer="adagrad", epochs=2, output=path),

@@ -45,6 +45,7 @@ def refusal(arguments, capsys):
             {"final_loss", "rows", "features"},
         ),
         ([*TRAIN, "--learning-rate", "1000"], 1, {"final_loss", "diverged"}),
+        (["backprop", "--layers", "2,2", "-o", "a.xlsx"], 0, {"loss", "new_loss", "layers"}),
         (["mnist"], 0, {"recipes"}),
         (["export", MODEL, "-o", "a.xlsx"], 0, {"parameters"}),
         (["exercise"], 0, {"topics"}),

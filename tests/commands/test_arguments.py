@@ -24,6 +24,7 @@ GOOD = {
     "show": {"lesson": "activations"},
     "verify": {"paths": (WORKBOOK,)},
     "descent": {"data": ROWS},
+    "backprop": {},
     "train": {"data": ROWS, "target": "y", "epochs": 1},
     "mnist": {"recipes": ("blog-sigmoid-16",), "data": ".", "epochs": 1, "quiet": True},
     "export": {"model": LAYERS, "data": ROWS},
@@ -107,6 +108,7 @@ def test_any_label_names_a_column(command, names):
     rows = ROWS.set_axis(pd.Index(names), axis=1)
     first, second = rows.columns
     options = {
+        "backprop": {},
         "train": {"target": second, "features": [first]},
         "export": {"features": rows.columns},
         "descent": {"x": first, "y": second},

@@ -36,6 +36,7 @@ MAKERS = {
     },
     "the book's descent": lambda path: cellgrad.descent(batch_size=2, learning_rate=0.004, output=path),
     "scaled descent": lambda path: cellgrad.descent(FLOWERS, **LINE, epochs=3, output=path),
+    "backprop": lambda path: cellgrad.backprop(layers=[4, 3, 4, 3], loss="cce", batch_size=2, output=path),
     "classes": lambda path: cellgrad.train(FLOWERS, "species", **TRAINING, dropout=0.1, patience=2, output=path),
     "numbers": lambda path: cellgrad.train(FLOWERS, "height cm", **TRAINING, output=path),
     "recorded": lambda path: cellgrad.train(FLOWERS, "species", hidden=2, epochs=9, max_formulas=9000, output=path),
@@ -50,7 +51,7 @@ CAUSES = {
     "delete": "deleted",
     "sort": "sorted",
 }
-RESULTS = ("final_a", "final_b", "best_a", "best_b", "final_loss", "prediction", "outputs", "answer")
+RESULTS = ("final_a", "final_b", "best_a", "best_b", "final_loss", "new_loss", "prediction", "outputs", "answer")
 
 
 class Workbook:

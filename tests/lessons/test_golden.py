@@ -18,6 +18,7 @@ def test_every_published_number_matches_but_the_recorded_errata():
     result = cellgrad.check()
     odd = {finding.id: finding.status for finding in result.claims if finding.status != "matches"}
     errata = ["nudge.printed_sum", "descent.ideal.1", "descent.ideal.2", "descent.settles.1", "descent.settles.2"]
+    errata += ["mazur.second_share", "mazur.new_error"]
     assert odd == dict.fromkeys(errata, "erratum") | dict.fromkeys(
         ["softmax.second_exponential", "softmax.probability"], "inferred"
     )

@@ -74,7 +74,7 @@ def _two_relu_layers(book: Book) -> OneStep:
         Layer(Input([[1, -1, 1], [2, 1, -1], [-1, 1, 2]]), Input([1, -1, -1]), BOOK_RELU),
         Layer(Input([[2], [1], [-1]]), Input([1]), ACTIVATIONS["linear"]),
     ]
-    step = _step(layers, Input([[1, 2]]), Input([[1]]), 0.005)
+    step = _step(layers, Input([[1, 2]]), Input([[1]]), 0.002)
     sentence = "A ReLU whose sum is 0 or less is switched off, and turns grey. Its slope is 0, so no δ gets through it."
     view = _with_diagram(book, step, "Two ReLU layers", "The chain rule through two ReLU layers", sentence)
     bias = view.page.cells(layers[0].weights[1][1])
@@ -90,7 +90,7 @@ def _in_a_row(layers: Sequence[Layer]) -> Array:
 
 def _check(page: Page, name: str, step: OneStep, settings: Mapping[str, Array]) -> Array:
     """A table of every weight. Returns its marks."""
-    names, labels = unit_names(layer_sizes(step.layers)), []
+    names, labels = unit_names(layer_sizes(step.layers)), list[str]()
     weights, gradient = copy_of(as_symbol(_in_a_row(step.layers))), _in_a_row(step.gradients)
     layers = []  # They read this table's own column of weights.
     for number, (kernel, bias, activation) in enumerate(step.layers, 1):

@@ -24,8 +24,8 @@ def _beside(book: Book, step: OneStep) -> None:
     inner_slope, outer_slope = (_joined(slope)[0] for slope in step.activation_slopes)
     shares = outer.sums[0] * step.layers[1].kernel[0]  # Of ∂E/∂h1, through each output.
     halves = step.before.workings[0].values / 2
-    sentence = "Each number that he prints, beside ours. His o1 and o2 are out1 and out2."
-    page = book.page("Beside Mazur", "Matt Mazur's numbers", sentence, 11, column_width=14)
+    sentence = "His printed numbers, beside ours. His o1 and o2 are out1 and out2."
+    page = book.page("Beside Mazur", "Matt Mazur's numbers", sentence, 11, column_width=14.3)
     given = [step.inputs, step.targets, step.rate, *(part for layer in step.layers for part in layer.weights)]
     ClaimsPanel(book, page, 4, LEFT, given, "post", 5).listed(
         {
@@ -61,8 +61,8 @@ def draw_example(book: Book) -> OneStep:
     loss, rate = TEXTBOOK_LOSSES["mean_squared_error"], inputs(learning_rate=0.5)["learning_rate"]
     step = take_step(layers, loss, Input([[0.05, 0.10]]), Input([[0.01, 0.99]]), rate, train_biases=False)
     sentence = (
-        "From Matt Mazur's “A Step by Step Backpropagation Example”. With two outputs, a hidden unit adds up what "
-        "comes back from each. He keeps the biases fixed."
+        "From Matt Mazur's “A Step by Step Backpropagation Example”. A hidden unit adds up what "
+        "comes back from each output."
     )
     page = StepPage(book, step, SHEET, "Two outputs: Mazur's example", sentence, "E").page
     page.conclude(

@@ -12,6 +12,8 @@ from cellgrad.layout.tables import Column
 from cellgrad.lessons.book_network import book_layers
 from cellgrad.maths.losses import TEXTBOOK_LOSSES
 from cellgrad.maths.one_step import OneStep, batch_loss, take_step
+from cellgrad.views.diagram import network_diagram
+from cellgrad.views.layers import nodes
 from cellgrad.views.step_page import step_outcome
 
 SHEET = "The chain rule"
@@ -35,7 +37,7 @@ def _slope(result: Array, cause: Array) -> Array:
     return gradients(result, [cause])[cause]
 
 
-def _again(symbol: Array, times: int = 1) -> Array:
+def _again(symbol: Array, times: int) -> Array:
     """In cells of its own, so that a product reads the factors in its own row."""
     return copy_of(as_symbol(np.broadcast_to(symbol.reshape(-1), times)))
 
@@ -55,11 +57,13 @@ def _forward(page: LessonPage, step: OneStep) -> None:
 
 def _factors(page: LessonPage, step: OneStep) -> None:
     hidden, last = step.before.passes
+    # Copies, or these factors would be the next step's symbols, and would read its cells.
+    output, given, kernel = copy_of(as_symbol(last.sums)), copy_of(as_symbol(step.inputs)), step.layers[0].kernel
     chain = [
-        Column("∂E/∂p", _again(step.before.slopes[1].sums, 2), equation="2(p − y)"),
+        Column("∂E/∂p", _again(_slope(step.loss.function(step.targets, output), output), 2), equation="2(p − y)"),
         Column("∂p/∂h", _again(_slope(last.sums, hidden.outputs), 2), equation="v"),
         Column("∂h/∂z", _again(_slope(hidden.outputs, hidden.sums), 2), equation="h (1 − h)"),
-        Column("∂z/∂w", _again(_slope(hidden.sums, step.layers[0].kernel), 2), equation="its input x"),
+        Column("∂z/∂w", _again(_slope(given @ kernel, kernel), 2), equation="its input x"),
     ]
     product = chain[0].symbol * chain[1].symbol * chain[2].symbol * chain[3].symbol
     page.heading(
@@ -72,22 +76,21 @@ def _factors(page: LessonPage, step: OneStep) -> None:
 
 
 def _deltas(page: LessonPage, step: OneStep) -> None:
-    (hidden, _), (inner, outer), (first, second) = step.before.passes, step.before.slopes, step.gradients
-    page.heading(
-        14, LEFT, 12, "The first three factors are shared, so work them once: δ = ∂E/∂z. Then gradient = δ × input"
-    )
+    (inner, outer), (first, second) = step.before.slopes, step.gradients
+    words = "The first three factors are the same for both: their product is δ = ∂E/∂z. So gradient = δ × input"
+    page.heading(14, LEFT, 12, words)
     _line(
         page, 16, LEFT,
         Column("δ at p", outer.sums, theme.GRADIENT, "2(p − y)"), "→",
         Column("δ at z", inner.sums, theme.GRADIENT, "δ v h (1 − h)"), "×",
-        Column("input x", _again(step.inputs, 2)), "=", Column("∂E/∂w", first.kernel, _GRADIENT, "δ at z × x"),
+        Column("input x", step.inputs.mT), "=", Column("∂E/∂w", first.kernel, _GRADIENT, "δ at z × x"),
         "", Column("∂E/∂v", second.kernel, _GRADIENT, "δ at p × h"),
     )  # fmt: skip
 
 
 def _update(page: LessonPage, step: OneStep) -> None:
     (hidden, last), (first, second), left = step.after.passes, step.updated, LEFT + 13
-    page.heading(4, left, 4, "Update: step against the gradient")
+    page.heading(4, left, 4, "Update: go against the gradient")
     _line(
         page, 6, left,
         Column("rate η", step.rate), "→", Column("new w", first.kernel, theme.PARAMETER, "w − η ∂E/∂w"),
@@ -107,11 +110,14 @@ def draw_factors(book: Book) -> OneStep:
     step = take_step(layers, TEXTBOOK_LOSSES["mean_squared_error"], row, Input([[1]]), rate)
     sentence = (
         "If w moves z, and z moves E, then the slope of E against w is the product of those two slopes. "
-        "A longer chain has a factor for each link."
+        "Each link adds a factor."
     )
-    page = book.lesson(SHEET, "The chain rule, factor by factor", sentence, 17, column_width=10.8)
+    page = book.lesson(SHEET, "The chain rule, factor by factor", sentence, 17, column_width=9.2, zoom=100)
     for part in (_forward, _factors, _deltas, _update):
         part(page, step)
+    titles, kernels = ["inputs x", "hidden h", "output p"], [layer.kernel for layer in layers]
+    diagram = network_diagram(book, page.sheet.pixels(LEFT, 8), nodes(step.before.passes), titles, kernels)
+    page.chart_at(diagram, 20, LEFT, 8, 7)
     page.conclude(
         step_outcome(step),
         f"type 0 for the first input, in {page.cells(row[0, 0])}. Which weight stops learning, and why?",

@@ -29,7 +29,7 @@ class OneStep(NamedTuple):
 
 
 def batch_loss(worked: Worked) -> Array:
-    return np.mean(worked.losses) if len(worked.losses) > 1 else worked.losses.reshape(())
+    return np.mean(worked.losses, axis=0) if len(worked.losses) > 1 else worked.losses.reshape(())
 
 
 def descended(layers: Sequence[Layer], slopes: Sequence[Layer], rate: Number, train_biases: bool = True) -> list[Layer]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cellgrad.engine.functions import quote, text
+from cellgrad.engine.functions import decimals_for, quote, text
 from cellgrad.engine.products import as_factor
 from cellgrad.engine.symbols import Array, Constant, value_of
 from cellgrad.layout import theme
@@ -32,7 +32,7 @@ _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 _LABEL = theme.LABEL.but(shrink=True)
 _NAME = theme.NAME.but(wrap=False, shrink=True, indent=0)
 _SIGN = theme.ARROW.but(size=10)
-_NOTE = theme.EQUATION.but(wrap=True, vertical="top", colour=theme.SLATE)
+_NOTE = theme.EQUATION.but(wrap=True, vertical="bottom", colour=theme.SLATE)
 _OUTPUT = theme.RESULT.but(bold=False)
 _SLOPES = {
     "linear": "1",
@@ -74,7 +74,8 @@ def _low(number: int) -> str:
 def step_outcome(step: OneStep) -> Array:
     before, after = batch_loss(step.before), batch_loss(step.after)
     way = np.where(after < before, "falls from ", np.where(after > before, "rises from ", "does not move: from "))
-    return text("In one step the loss ", way, quote(before, 4), " to ", quote(after, 4), ".")
+    decimals = min(max(decimals_for(abs(float(value_of(after - before))), 2), 4), 9)  # Enough to tell them apart.
+    return text("In one step the loss ", way, quote(before, decimals), " to ", quote(after, decimals), ".")
 
 
 class StepPage:
@@ -92,7 +93,8 @@ class StepPage:
         narrowest = 6.0 if self._batch > 1 else 7.4
         zoom = 100 if input_rows <= _LAPTOP_ROWS and columns * 8 <= _PROJECTOR_WIDTH else ZOOM
         width = min(max(_PROJECTOR_WIDTH * 100 / zoom / columns, narrowest), _WIDEST_COLUMN)
-        self._decimals = 4 if width >= 8 else 3
+        is_fine = any(0 < np.abs(value_of(layer.kernel)).max() < 0.01 for layer in step.gradients)
+        self._decimals = 3 if width < 8 else 6 if is_fine else 4
         self.page: LessonPage = book.lesson(
             name, title, sentence, columns, zoom=zoom, column_width=round(width, 2), row_height=_ROW_POINTS
         )
@@ -130,7 +132,7 @@ class StepPage:
             top - 1, left, label, _LABEL if room else _LABEL.but(horizontal="center"), room or cells.width
         )
         values, (down, across) = value_of(symbol), cells.places
-        decimals = None if (values == np.round(values)).all() else self._decimals
+        decimals = None if (values == np.round(values, 2)).all() else self._decimals
         style = dress(self._sheet, symbol, theme.FIXED if isinstance(symbol, Constant) else style, decimals, left)
         name = label.partition(" = ")[0]
         block = self._sheet.put(symbol, top + down, left + across, style, framed=True, label=name)
@@ -305,7 +307,7 @@ class StepPage:
             old, new, low = self._step.layers[number - 1], self._step.updated[number - 1], _low(number)
             self._sign("→", top, left - 1, self._sizes[number])
             equation = f"W{low} − η ∂{self._letter}/∂W{low}"
-            self._sheet.write(top - 2, left, equation, _NOTE.but(vertical="bottom"), self._right - left + 1)
+            self._sheet.write(top - 2, left, equation, _NOTE, self._right - left + 1)
             self._put(_Cells(new.kernel, f"new W{low}", theme.PARAMETER), top, left)
             if new.bias is not None:
                 label = f"{'same' if new.bias is old.bias else 'new'} b{low}"

@@ -129,9 +129,7 @@ def _invented(
 ) -> GivenNetwork:
     sizes, examples = [whole("layers", size) for size in layers], whole("batch-size", batch_size)
     if len(sizes) < 2:
-        raise InputError(
-            "--layers needs two sizes or more: the inputs, any hidden layers and the outputs, as in 2,3,1."
-        )
+        raise InputError("--layers needs two sizes or more, from the inputs to the outputs, as in 2,3,1.")
     check_size(sizes, examples)
     scoring, hidden = textbook_loss(loss), len(sizes) - 2
     names = [activation] if isinstance(activation, str) else ["relu"] * hidden if activation is None else activation

@@ -42,11 +42,11 @@ def _layer(random: Random, entering: Array, units: int, activation: Activation) 
 def _targets(random: Random, outputs: Array, loss: Loss, activation: Activation) -> Array:
     examples, count = outputs.shape
     if count > 1 and (loss.compares == "classes" or activation.mixes_units) and loss.compares != "amounts":
-        return np.eye(count)[random.integers(count, size=examples)]
+        return np.eye(count)[np.resize(random.permutation(count), examples)]
     if loss.compares == "amounts":
         return np.maximum(np.round(outputs), 0) + random.integers(1, 3, outputs.shape)
     if loss.compares == "classes" or activation.name in ("sigmoid", "tanh"):
-        return random.integers(2, size=outputs.shape).astype(float)
+        return np.resize(random.permutation([0.0, 1.0]), outputs.shape)
     return np.round(outputs) + random.choice([-2, -1, 1, 2], outputs.shape)
 
 
@@ -68,7 +68,10 @@ def _attempt(
     with np.errstate(all="ignore"):
         tried = (predict(descended(layers, slopes, rate), inputs) for rate in (0, *_RATES))
         before, *after = np.nan_to_num([loss.function(targets, each).mean() for each in tried], nan=np.inf)
-    best = int(np.argmin(after))
+    steepest = max(np.abs(part).max() for slope in slopes for part in slope.weights)
+    # The largest rate that leaves every weight recognisable, and has not yet passed the bottom.
+    gentle = (place for place, rate in enumerate(_RATES[:-1]) if rate * steepest <= 0.5)
+    best = next((place for place in gentle if after[place] < after[place + 1] < before), int(np.argmin(after)))
     learning = np.concatenate([np.abs(slope.kernel).max(axis=0) > 1e-3 for slope in slopes])
     repeats = 1 - len(np.unique(inputs, axis=0)) / examples
     merit = learning.mean() - repeats / 2 if after[best] < before else -1

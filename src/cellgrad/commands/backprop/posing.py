@@ -82,7 +82,7 @@ def target_rules(step: OneStep) -> list[Rule]:
     if step.loss.name not in _OF_DISTRIBUTIONS:
         return []
     message = "Each example's targets must add up to 1. Type 1 for the right class, and 0 for the others."
-    return [Rule([step.targets], np.all(_add_up(step.targets)), Rank.VALUE, OUT_OF_RANGE, message)]
+    return [Rule([step.targets], as_symbol(np.all(_add_up(step.targets))), Rank.VALUE, OUT_OF_RANGE, message)]
 
 
 def _is_calculable(*results: Array) -> bool:
