@@ -323,7 +323,7 @@ class StepPage:
                 for passed, more in ((before, backward), (after, [])):
                     is_off = f"{self._sheet.nearest(passed.outputs).address(0)}=0"
                     self._sheet.conditions += [
-                        Condition([self._sheet.nearest(symbol).area()], is_off, "switched off")
+                        Condition([self._sheet.nearest(symbol).area()], is_off, "dead")
                         for symbol in (passed.sums, passed.outputs, *more)
                         if symbol is not None
                     ]
