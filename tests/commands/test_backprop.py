@@ -41,6 +41,7 @@ NETWORKS = [  # Sizes, activations, loss, examples, which layers have biases, an
     ([3, 3, 3, 3], ["softmax", "linear", "softmax"], "mse", 3, [0, 1, 1], True),
     ([2, 1, 5, 2], ["linear", "sigmoid", "tanh"], "mae", 4, [0, 0, 0], True),
     ([5, 2], ["relu"], "logcosh", 1, [1], True),
+    ([5, 3], ["tanh"], "mse", 2, [1], True),
 ]
 
 
@@ -263,6 +264,14 @@ def test_targets_that_stop_adding_up_and_an_overflow_get_words(engine, tmp_path)
     assert "must add up to 1" in unsummed.value("One step", 3, 2)
     assert unsummed.value(*named(path, "new_loss")[0]) == "out of range"
     assert "too large" in overflown.value("One step", 3, 2)
+
+
+def test_an_example_added_beside_the_inputs_gets_words(tmp_path):
+    path = cellgrad.backprop().to_excel(tmp_path / "a.xlsx")
+    added = {(sheet, row, column + 1): 1 for sheet, row, column in under(all_cells(path), "inputs X", (2,))}
+    (result,) = recalculated(typed_into(path, added, tmp_path / "typed.xlsx"))
+    assert "added beside the inputs" in result.value("One step", 3, 2)
+    assert result.value(*named(path, "loss")[0]) == "column added"
 
 
 def changed(tmp_path, *changes):

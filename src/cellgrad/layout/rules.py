@@ -134,6 +134,15 @@ def order_rule(sheet: Sheet, about: Sequence[Array]) -> Iterator[Rule]:
         yield Rule(about, np.logical_and(first == column[0], is_same), Rank.ORDER, "rows sorted", message)
 
 
+def column_rule(blocks: Sequence[Block], right: int) -> Rule:
+    """For inputs with a column for each case, which are the only numbers in their rows as far as this column."""
+    sheet, count = blocks[0].sheet, sum(block.symbol.size for block in blocks)
+    area = blocks[0].area()._replace(bottom=max(block.area().bottom for block in blocks), right=right)
+    holds = _counted(operations.COUNT, sheet, area, count) <= count
+    message = f"A number was added beside the inputs on {sheet.name}, where no formula reads it. Undo that."
+    return Rule([block.symbol for block in blocks], holds, Rank.ORDER, "column added", message)
+
+
 def workings_rules(sheet: Sheet) -> Iterator[Rule]:
     """For a sheet that is one long table of formulas. Sums over its rows would pass over a lost or moved one."""
     about = [block.symbol for block in sheet.blocks if not isinstance(block.symbol, Input)]

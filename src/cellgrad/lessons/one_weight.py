@@ -3,7 +3,7 @@
 import numpy as np
 
 from cellgrad.engine.gradients import gradients
-from cellgrad.engine.symbols import Array, Input, as_symbol, copy_of
+from cellgrad.engine.symbols import Array, Input, as_symbol, copy_of, value_of
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.lesson_page import LessonPage
@@ -29,7 +29,8 @@ def _line(page: LessonPage, top: int, left: int, *items: Column | str) -> None:
         else:
             rows = item.symbol.size
             page.sheet.write(top - 1, column, item.header, theme.LABEL.but(horizontal="center", shrink=True))
-            page.framed(item, top, column, 1)
+            is_short = np.array_equal(values := value_of(item.symbol), values.round(2))
+            page.framed(item._replace(decimals=None) if is_short else item, top, column, 1)
             page.sheet.write(top + rows, column, item.equation, theme.EQUATION.but(horizontal="center", shrink=True))
 
 

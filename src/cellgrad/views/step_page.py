@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cellgrad.engine.functions import decimals_for, quote, text
+from cellgrad.engine.functions import decimals_for, quote, rounded, text
 from cellgrad.engine.products import as_factor
 from cellgrad.engine.symbols import Array, Constant, value_of
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.lesson_page import ZOOM, LessonPage
 from cellgrad.layout.page import LEFT, Told
+from cellgrad.layout.rules import column_rule
 from cellgrad.layout.sheet import Block, Condition
 from cellgrad.layout.tables import dress
 from cellgrad.layout.theme import Style
@@ -75,7 +76,9 @@ def step_outcome(step: OneStep) -> Array:
     before, after = batch_loss(step.before), batch_loss(step.after)
     way = np.where(after < before, "falls from ", np.where(after > before, "rises from ", "does not move: from "))
     decimals = min(max(decimals_for(abs(float(value_of(after - before))), 2), 4), 9)  # Enough to tell them apart.
-    return text("In one step the loss ", way, quote(before, decimals), " to ", quote(after, decimals), ".")
+    # Friendly numbers often end on an exact half, which rounding noise would tip either way.
+    old, new = (quote(rounded(loss, decimals + 4), decimals) for loss in (before, after))
+    return text("In one step the loss ", way, old, " to ", new, ".")
 
 
 class StepPage:
@@ -104,6 +107,8 @@ class StepPage:
         self._draw_update()
         self.page.skip_to(max(self._draw_again(row), self.free_row) - 1)
         self._grey_dead_units()
+        examples = [self._sheet.nearest(step.inputs), self._sheet.nearest(step.targets)]
+        book.checks.rules.append(column_rule(examples, self.backward_left))
 
     def _plan_columns(self) -> None:
         """Each layer's sums stand under the outputs of the layer before, so the forward pass is a staircase."""
@@ -188,7 +193,7 @@ class StepPage:
                 self._put(_Cells(layer.bias, f"b{_low(number)}", theme.PARAMETER), top, left - 1)
             for place, cells in enumerate(self._layer_cells(step.before, number)):
                 column = left + place * self._stride
-                self._put(cells, top, column, min(self._stride, self.backward_left + 1 - column))
+                self._put(cells, top, column, min(self._stride, self.backward_left - column))
                 if place:
                     self._sign("→", top, column - 1, cells.height)
             top += self._sizes[number] + 1

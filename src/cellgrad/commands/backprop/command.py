@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from cellgrad.commands.backprop.inventing import invent_network
 from cellgrad.commands.backprop.posing import (
     check_output,
-    check_size,
+    check_dimensions,
     pose_step,
     target_rules,
     textbook_activation,
@@ -130,7 +130,7 @@ def _invented(
     sizes, examples = [whole("layers", size) for size in layers], whole("batch-size", batch_size)
     if len(sizes) < 2:
         raise InputError("--layers needs two sizes or more, from the inputs to the outputs, as in 2,3,1.")
-    check_size(sizes, examples)
+    check_dimensions(sizes, examples)
     scoring, hidden = textbook_loss(loss), len(sizes) - 2
     names = [activation] if isinstance(activation, str) else ["relu"] * hidden if activation is None else activation
     if len(names) != hidden + 1:

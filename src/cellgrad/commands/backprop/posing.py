@@ -25,6 +25,7 @@ _TARGET_LIMITS = {
     "mean_absolute_percentage_error": Limits(-LARGEST_NUMBER, LARGEST_NUMBER, not_zero=True),
 }
 _OF_DISTRIBUTIONS = ("categorical_crossentropy", "kl_divergence")
+_OF_SEVERAL = (*_OF_DISTRIBUTIONS, "categorical_hinge", "cosine_similarity")
 _ROUNDING = 1e-9  # How far a row of targets may be from adding up to 1.
 _LARGEST_RESULT = 1e100
 
@@ -38,7 +39,7 @@ def textbook_activation(name: str) -> Activation:
     return choose("activation", name, TEXTBOOK_ACTIVATIONS | {"relu": ACTIVATIONS["relu"]})
 
 
-def check_size(sizes: Sequence[int], examples: int) -> None:
+def check_dimensions(sizes: Sequence[int], examples: int) -> None:
     for count, limit, what in (
         (len(sizes) - 1, MOST_LAYERS, "layers"),
         (max(sizes), MOST_UNITS, "inputs or units in one layer"),
@@ -49,7 +50,7 @@ def check_size(sizes: Sequence[int], examples: int) -> None:
 
 
 def check_output(loss: Loss, activation: str, outputs: int) -> None:
-    if outputs == 1 and (activation == "softmax" or loss.name in (*_OF_DISTRIBUTIONS, "categorical_hinge")):
+    if outputs == 1 and (activation == "softmax" or loss.name in _OF_SEVERAL):
         what = "softmax" if activation == "softmax" else loss.name
         raise InputError(f"{what} needs two or more outputs. For one, use a sigmoid and binary_crossentropy.")
     if loss.output_activation in ("sigmoid", "softmax") and activation != loss.output_activation:
@@ -106,7 +107,9 @@ def _fault(worked: Worked, loss: Loss) -> str:
 
 
 def pose_step(network: GivenNetwork) -> OneStep:
-    check_size([network.inputs.shape[1], *(layer.weights.shape[1] for layer in network.layers)], len(network.inputs))
+    check_dimensions(
+        [network.inputs.shape[1], *(layer.weights.shape[1] for layer in network.layers)], len(network.inputs)
+    )
     loss, limits = textbook_loss(network.loss), SETTING_LIMITS["learning_rate"]
     layers = [
         Layer(Input(weights), None if bias is None else Input(bias), textbook_activation(activation))
