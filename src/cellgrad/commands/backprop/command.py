@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cellgrad.commands.backprop.inventing import invent_network
 from cellgrad.commands.backprop.posing import (
-    check_output,
     check_dimensions,
+    check_output,
     pose_step,
     target_rules,
     textbook_activation,

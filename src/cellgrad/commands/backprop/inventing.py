@@ -12,7 +12,7 @@ from cellgrad.maths.one_step import descended
 from cellgrad.readers.network_file import GivenLayer, GivenNetwork
 
 Random = np.random.Generator
-_CANDIDATES, _ATTEMPTS, _GOOD_ENOUGH = 400, 20, 0.93
+_CANDIDATES, _UNITS_TRIED, _GOOD_ENOUGH = 400, 200, 0.93
 _RATES = (0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001, 1e-4, 1e-5, 1e-6, 1e-8)
 
 
@@ -83,7 +83,7 @@ def invent_network(
     sizes: Sequence[int], activations: Sequence[Activation], loss: Loss, examples: int, seed: int
 ) -> GivenNetwork:
     random, attempts = np.random.default_rng(seed), []
-    for _ in range(_ATTEMPTS):
+    for _ in range(max(3, _UNITS_TRIED // sum(sizes[1:]))):
         attempts.append(_attempt(random, sizes, activations, loss, examples))
         if attempts[-1][0] > _GOOD_ENOUGH:
             break
