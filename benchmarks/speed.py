@@ -78,8 +78,11 @@ def formulas(path):
 
 def start():
     commands = {"`import pandas`": [PYTHON, "-c", "import pandas"]}
-    for words in ("--help", "check", "show forward", "show optimizers", "descent", "backprop", "build"):
+    for words in ("--help", "check", "show forward", "show optimizers", "descent", "build"):
         commands[f"`cellgrad {words}`"] = [CELLGRAD, *words.split()]
+    for sizes, examples in (("4,3,4,3", 2), (",".join(["32"] * 11), 32)):
+        options = ["--layers", sizes, "--batch-size", examples, "--loss", "bce", "-o", "step.xlsx"]
+        commands[f"`cellgrad backprop`, a batch of {examples}"] = [CELLGRAD, "backprop", *options]
     race("Small work", commands | {f"`cellgrad.{call}`": api(call) for call in ("check()", "descent()", "build()")})
 
 

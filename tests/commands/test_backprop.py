@@ -164,6 +164,13 @@ def test_every_loss_gives_a_proved_workbook_and_a_lower_loss(engine, tmp_path):
     assert_proved(*tmp_path.iterdir(), engine=engine)
 
 
+@pytest.mark.parametrize("label", [0, -1])
+def test_a_hinge_takes_0_or_minus_1_for_the_other_class(label, tmp_path):
+    network = {"inputs": [[2]], "targets": [[label]], "loss": "hinge", "layers": [{"weights": [[1]]}]}
+    result = cellgrad.backprop(saved(network, tmp_path / "a.toml"))
+    assert (result.loss, result.layers[0].gradient.tolist()) == (3, [[2]])
+
+
 def test_mazurs_file_gives_his_numbers_and_the_lessons():
     result, found = cellgrad.backprop(MAZUR), {one.id: one for one in cellgrad.check().claims}
     weights = np.concatenate([layer.weights.T.ravel() for layer in result.layers])

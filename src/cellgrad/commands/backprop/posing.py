@@ -31,7 +31,9 @@ _LARGEST_RESULT = 1e100
 
 
 def textbook_loss(name: str) -> Loss:
-    return TEXTBOOK_LOSSES[choose_loss(name).name]
+    """The rarer losses keep Keras's guards, which settle ties alike in every program and take labels of ±1."""
+    loss = choose_loss(name)
+    return TEXTBOOK_LOSSES[loss.name] if loss.short_name in ("mse", "cce", "bce") else loss
 
 
 def textbook_activation(name: str) -> Activation:
