@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cellgrad.engine.functions import overflows
 from cellgrad.engine.symbols import Array, Input, value_of
 from cellgrad.layout import theme
 from cellgrad.layout.addresses import Area
@@ -228,12 +227,6 @@ class Page:
     def notes(self, notes: Sequence[str]) -> None:
         for note in notes:
             self.caption(note, theme.BODY.but(colour=theme.SLATE))
-
-    def run_caption(self, words: Array, outcome: Array, style: Style = theme.CAPTION) -> None:
-        """On a run that ends in this number, unless the learning rate has driven it past what a cell can hold."""
-        self.caption(
-            np.where(overflows(outcome), f"{theme.ALARM} at this learning rate. Try a smaller one.", words), style
-        )
 
     def verdict(self, words: Array, top: int, left: int, columns: int, rows: int) -> None:
         """How things turned out, in a box."""
