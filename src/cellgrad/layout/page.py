@@ -150,10 +150,15 @@ class Page:
         for row in range(top, top + height):
             self.sheet.heighten(row, self.matrix_points if height <= 6 else 0)
         down, across = np.divmod(np.arange(symbol.size).reshape(symbol.shape), width)
-        style = dress(self.sheet, symbol, item.style, item.decimals, left)
-        block = self.sheet.put(symbol, top + down, left + across, style, framed=True, label=item.header)
+        block = self.place(item, top + down, left + across)
         if item.style is theme.PARAMETER and symbol.size > 2 and not isinstance(symbol, Input):
             self.sheet.highlights.append((block.area(), "heat"))
+        return block
+
+    def place(self, item: Column, rows: Array, columns: Array) -> Block:
+        """A framed block with each element where it is told, and nothing around it."""
+        style = dress(self.sheet, item.symbol, item.style, item.decimals, int(columns.min()))
+        block = self.sheet.put(item.symbol, rows, columns, style, framed=True, label=item.header)
         self.story.append(Told(blocks=[([item.header], block)]))
         return block
 

@@ -7,9 +7,8 @@ import numpy as np
 
 from cellgrad.layout import theme
 from cellgrad.layout.lesson_page import LessonPage
-from cellgrad.layout.page import Told
 from cellgrad.layout.sheet import Block, Condition
-from cellgrad.layout.tables import Column, dress
+from cellgrad.layout.tables import Column
 from cellgrad.maths.network import Layer
 
 
@@ -17,9 +16,7 @@ def put_turned(page: LessonPage, item: Column, top: int, left: int) -> Block:
     """With its last axis down the sheet, and any first one across it."""
     symbol = item.symbol
     across, down = np.divmod(np.arange(symbol.size).reshape(symbol.shape), symbol.shape[-1])
-    style = dress(page.sheet, symbol, item.style, item.decimals, left)
-    block = page.sheet.put(symbol, top + down, left + across, style, framed=True, label=item.header)
-    page.story.append(Told(blocks=[([item.header], block)]))
+    block = page.place(item, top + down, left + across)
     page.bottom = max(page.bottom, block.area().bottom)
     return block
 

@@ -18,7 +18,7 @@ from cellgrad.layout.lesson_page import ZOOM, LessonPage
 from cellgrad.layout.page import LEFT, Told
 from cellgrad.layout.rules import column_rule
 from cellgrad.layout.sheet import Block, Condition
-from cellgrad.layout.tables import dress
+from cellgrad.layout.tables import Column
 from cellgrad.layout.theme import Style
 from cellgrad.maths.network import Worked
 from cellgrad.maths.one_step import OneStep, batch_loss
@@ -138,11 +138,9 @@ class StepPage:
         )
         values, (down, across) = value_of(symbol), cells.places
         decimals = None if (values == np.round(values, 2)).all() else self._decimals
-        style = dress(self._sheet, symbol, theme.FIXED if isinstance(symbol, Constant) else style, decimals, left)
-        name = label.partition(" = ")[0]
-        block = self._sheet.put(symbol, top + down, left + across, style, framed=True, label=name)
-        self.page.story.append(Told(blocks=[([name], block)]))
-        return block
+        style = theme.FIXED if isinstance(symbol, Constant) else style
+        item = Column(label.partition(" = ")[0], symbol, style, decimals=decimals)
+        return self.page.place(item, top + down, left + across)
 
     def _sign(self, sign: str, top: int, column: int, rows: int) -> None:
         self._sheet.write(top, column, sign, _SIGN, 1, rows)
