@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cellgrad.engine.functions import overflows
 from cellgrad.engine.symbols import Array, Input, value_of
 from cellgrad.layout import theme
 from cellgrad.layout.addresses import Area
@@ -151,10 +150,15 @@ class Page:
         for row in range(top, top + height):
             self.sheet.heighten(row, self.matrix_points if height <= 6 else 0)
         down, across = np.divmod(np.arange(symbol.size).reshape(symbol.shape), width)
-        style = dress(self.sheet, symbol, item.style, item.decimals, left)
-        block = self.sheet.put(symbol, top + down, left + across, style, framed=True, label=item.header)
+        block = self.place(item, top + down, left + across)
         if item.style is theme.PARAMETER and symbol.size > 2 and not isinstance(symbol, Input):
             self.sheet.highlights.append((block.area(), "heat"))
+        return block
+
+    def place(self, item: Column, rows: Array, columns: Array) -> Block:
+        """A framed block with each element where it is told, and nothing around it."""
+        style = dress(self.sheet, item.symbol, item.style, item.decimals, int(columns.min()))
+        block = self.sheet.put(item.symbol, rows, columns, style, framed=True, label=item.header)
         self.story.append(Told(blocks=[([item.header], block)]))
         return block
 
@@ -228,12 +232,6 @@ class Page:
     def notes(self, notes: Sequence[str]) -> None:
         for note in notes:
             self.caption(note, theme.BODY.but(colour=theme.SLATE))
-
-    def run_caption(self, words: Array, outcome: Array, style: Style = theme.CAPTION) -> None:
-        """On a run that ends in this number, unless the learning rate has driven it past what a cell can hold."""
-        self.caption(
-            np.where(overflows(outcome), f"{theme.ALARM} at this learning rate. Try a smaller one.", words), style
-        )
 
     def verdict(self, words: Array, top: int, left: int, columns: int, rows: int) -> None:
         """How things turned out, in a box."""
