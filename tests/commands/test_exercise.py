@@ -51,6 +51,14 @@ class Learner:
             if self._model.get_cell_value(self._sheets.index(sheet), row, column + 1) != "✓"
         }
 
+    def undefined(self):
+        """The cells in which what was last typed gives #NUM!."""
+        return {
+            (sheet, row, column)
+            for sheet, row, column in self.answers
+            if self._model.get_cell_value(self._sheets.index(sheet), row, column) == "#NUM!"
+        }
+
 
 def effortless(learner, random):
     """Ways to fill a worksheet with no arithmetic, by name."""
@@ -136,7 +144,8 @@ def test_a_slip_carried_through_costs_one_mark_wherever_it_stands(tmp_path, topi
         for name, slip in SLIPS.items():
             slips = {cell: slip(learner.answers[cell]) for cell in chosen}
             for working in (learner.formulas, rounded):
-                assert learner.wrong(working | slips) == set(slips), name
+                # A probability below 0 has no logarithm, so that slip cannot be carried through.
+                assert learner.wrong(working | slips) - learner.undefined() == set(slips), name
 
 
 @pytest.mark.parametrize("topic", ["forward", "backpropagation"])
