@@ -5,8 +5,7 @@ The given numbers decide, since a name or a number on the file is easily changed
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from itertools import pairwise
+from collections.abc import Collection, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -58,13 +57,14 @@ class KeyRing:
     def __init__(self, keys: Sequence[Key]) -> None:
         self._keys = keys
         self._by_code = {key.code: key for key in keys if key.code}
-        # In reading order, which inserted rows and columns leave alone.
-        self._runs = [_runs([value for one in key.problems for value in one.givens.values()]) for key in keys]
+        self._traits = [_traits({one.sheet: one.givens for one in key.problems}) for key in keys]
 
     def match(self, saved: Saved) -> Matched:
-        numbers = [value for cells in saved.values.values() for value in cells.values() if isinstance(value, float)]
-        found = _runs(numbers)
-        shares = [len(runs & found) / max(len(runs), 1) for runs in self._runs]
+        found = _traits(saved.values)
+        shares = [
+            max(len(wanted & there) / max(len(wanted), 1) for wanted, there in zip(traits, found, strict=True))
+            for traits in self._traits
+        ]
         matches = []
         for place in np.argsort(shares)[::-1][:_CANDIDATES]:
             matches.append(matched := _matched(self._keys[place], saved))
@@ -85,8 +85,13 @@ class KeyRing:
         raise Unmarkable("It is a workbook, but not one of these worksheets.")
 
 
-def _runs(numbers: Sequence[float | str]) -> set[tuple[float | str, ...]]:
-    return {*pairwise(numbers), *zip(numbers, numbers[1:], numbers[2:], strict=False)}
+def _traits(sheets: dict[str, Cells]) -> tuple[set[Hashable], set[Hashable]]:
+    """The numbers in their places; and in runs of three, most of which inserted rows and columns leave alone."""
+    placed = [
+        (name, at, value) for name, cells in sheets.items() for at, value in cells.items() if type(value) is float
+    ]
+    numbers = [value for *_, value in placed]
+    return set(placed), set(zip(numbers, numbers[1:], numbers[2:], strict=False))
 
 
 def _matched(key: Key, saved: Saved) -> Matched:
@@ -99,13 +104,14 @@ def _placed(problem: KeyProblem, saved: Saved) -> Located:
     if sheet is None:
         return Located(None, [], 0, 0, False)
     cells, fixed = saved.values[sheet], problem.labels | problem.givens
+
+    def lost(part: Cells, places: dict[Address, Address]) -> int:
+        return sum(not _is_same(cells.get(places[at]), value) for at, value in part.items())
+
     moved = {at: at for at in (*fixed, *problem.steps)}
-    if not all(_is_same(cells.get(at), value) for at, value in fixed.items()):
-        moved = _moved(fixed, problem.steps, cells)
-    changed, astray = (
-        sum(not _is_same(cells.get(moved[at]), value) for at, value in part.items())
-        for part in (problem.givens, problem.labels)
-    )
+    if lost(fixed, moved):
+        moved = min(moved, _moved(fixed, problem.steps, cells), key=lambda places: lost(fixed, places))
+    changed, astray = lost(problem.givens, moved), lost(problem.labels, moved)
     answers = [moved[at] for at in problem.steps]
     return Located(sheet, answers, changed, astray, answers != list(problem.steps))
 
