@@ -270,7 +270,7 @@ def test_targets_that_stop_adding_up_and_an_overflow_get_words(engine, tmp_path)
     unsummed, overflown = recalculated(*copies, engine=engine)
     assert "must add up to 1" in unsummed.value("One step", 3, 2)
     assert unsummed.value(*named(path, "new_loss")[0]) == "out of range"
-    assert "too large" in overflown.value("One step", 3, 2)
+    assert "overflows" in overflown.value("One step", 3, 2)
 
 
 def test_an_example_added_beside_the_inputs_gets_words(tmp_path):
@@ -339,9 +339,9 @@ def test_a_bad_file_is_refused_with_its_cause(changes, words, tmp_path):
     [
         (["--layers", "3"], "two sizes or more"),
         (["--layers", "2,0,1"], "--layers is 0"),
-        (["--layers", "2,33,1"], "limit is 32"),
+        (["--layers", "2,33,1"], "from 1 to 32"),
         (["--layers", ",".join("2" * 12)], "11 layers, and the limit is 10"),
-        (["--batch-size", "33"], "33 examples"),
+        (["--batch-size", "33"], "from 1 to 32"),
         (["--loss", "cce"], "two or more outputs"),
         (["--activation", "relu,relu,relu"], "3 values"),
         ([str(MAZUR), "--seed", "0"], "Give one or the other"),
@@ -358,3 +358,10 @@ def test_the_file_being_read_is_never_replaced(tmp_path):
     with pytest.raises(InputError):
         cellgrad.backprop(path, output=path, force=True)
     assert path.read_bytes() == MAZUR.read_bytes()
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_rate_that_drives_a_probability_to_0_is_named(tmp_path, engine):
+    cellgrad.backprop(layers=[4, 3, 4, 3], loss="cce", batch_size=2, output=tmp_path / "a.xlsx")
+    (result,) = recalculated(typed_into(tmp_path / "a.xlsx", {"learning_rate": 1}, tmp_path / "b.xlsx"), engine=engine)
+    assert "Try a smaller rate" in result.value("One step", 3, 2)

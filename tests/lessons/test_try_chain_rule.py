@@ -12,7 +12,7 @@ def block(seen, label, rows, columns=1, index=0):
 
 @tries("chain rule.xlsx", "The chain rule")
 def test_a_weight_whose_input_is_0_does_not_learn(lesson):
-    before, after = lesson.before, lesson.after(0)
+    before, after = lesson.before, lesson.after([0, -1])
     factors = [block(before, label, 2).ravel().tolist() for label in ("∂E/∂p", "∂p/∂h", "∂h/∂z", "∂z/∂w", "∂E/∂w")]
     assert factors == [[6, 6], [8, 8], [0.25, 0.25], [2, 3], [24, 36]]
     assert before.numbers == [9, 0.1474]

@@ -32,5 +32,5 @@ def test_the_sheets_agree_on_a_rate(lesson, tmp_path):
 
 @tries("gradient descent batch size.xlsx", "many passes")
 def test_the_bias_shrinks_with_the_nudge(lesson):
-    before, after = (seen.under("the bias")[0] for seen in (lesson.before, lesson.after(0.001)))
+    before, after = (seen.under("the gap")[0] for seen in (lesson.before, lesson.after(0.001)))
     assert after == pytest.approx(before / 10, rel=0.1)

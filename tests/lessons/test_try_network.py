@@ -37,7 +37,8 @@ def test_the_loss_follows_the_right_class(lesson):
 
 @tries("NN.xlsx", "Softmax")
 def test_a_target_of_two_classes_gets_words(lesson):
-    assert "must add up to 1" in lesson.after([1, 1]).outcome
+    for target in ([1, 1], [0.3, 0.7]):
+        assert "must be one-hot" in lesson.after(target, said=False).outcome
 
 
 @tries("NN.xlsx", "Softmax descent")
@@ -51,5 +52,7 @@ def test_the_cross_entropy_falls_but_never_reaches_zero(lesson):
 
 @tries("NN.xlsx", "Scaling")
 def test_scaling_keeps_every_weight_learning_whatever_the_pixel(lesson):
-    alive = [seen.numbers[1:] for seen in (lesson.before, lesson.after(25), lesson.after(5))]
-    assert alive == [[0, 10], [4, 10], [8, 10]]
+    alive = [
+        seen.numbers[1:] for seen in (lesson.before, lesson.after(25), lesson.after(5), lesson.after(1, said=False))
+    ]
+    assert alive == [[0, 10], [3, 10], [7, 10], [10, 10]]

@@ -79,7 +79,8 @@ def per_layer(option: str, given: Any, layers: int) -> list[Any]:
     """One value for every hidden layer, or one for each."""
     values = [given] if isinstance(given, str) or not isinstance(given, Sequence) else list(given)
     if len(values) not in (1, layers):
-        raise InputError(f"--{option} has {len(values)} values for {layers} hidden layers. Give one, or one for each.")
+        hidden = f"{layers} hidden layer{'s' * (layers != 1)}"
+        raise InputError(f"--{option} has {len(values)} values for {hidden}. Give one, or one for each.")
     return values * layers if len(values) == 1 else values
 
 

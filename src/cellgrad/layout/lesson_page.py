@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cellgrad.engine.functions import overflows
-from cellgrad.engine.symbols import Array
+from cellgrad.engine import operations
+from cellgrad.engine.symbols import Array, apply
 from cellgrad.layout import theme
 from cellgrad.layout.page import LEFT, Page, Told
 from cellgrad.layout.sheet import Sheet
@@ -18,9 +18,17 @@ _LAPTOP_PIXELS = 1260
 _PIXELS_PER_WIDTH = 7.9  # In LibreOffice, whose columns are wider than Excel's.
 
 
+def is_undefined(outcome: Array) -> Array:
+    """Whether it has overflowed or taken ln 0. The checks name every other cause first.
+
+    ERROR.TYPE would not do, since LibreOffice has no type for the error that ln 0 gives.
+    """
+    return np.logical_not(apply(operations.IS_NUMBER, outcome))
+
+
 def unless_blown_up(words: Array, outcome: Array) -> Array:
     """On a run that ends in this number, unless the learning rate has driven it past what a cell can hold."""
-    return np.where(overflows(outcome), f"{theme.ALARM} at this learning rate. Try a smaller one.", words)
+    return np.where(is_undefined(outcome), f"{theme.ALARM} at this learning rate. Try a smaller one.", words)
 
 
 class LessonPage(Page):

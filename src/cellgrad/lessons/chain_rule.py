@@ -77,9 +77,11 @@ def _two_relu_layers(book: Book) -> OneStep:
     step = _step(layers, Input([[1, 2]]), Input([[1]]), 0.002)
     sentence = "A ReLU whose sum is 0 or less is switched off, and turns grey. Its slope is 0, so no δ gets through it."
     view = _with_diagram(book, step, "Two ReLU layers", "The chain rule through two ReLU layers", sentence)
+    first, second = (quote(slope, 1) for slope in step.gradients[0].kernel[:, 1])
     bias = view.page.cells(layers[0].weights[1][1])
     view.page.conclude(
-        step_outcome(step), f"switch h1.2 on: type 1 for its bias in {bias}. What happens to its row of ∂E/∂W₁?"
+        text(step_outcome(step), " The gradients of h1.2 are ", first, " and ", second, "."),
+        f"switch h1.2 on: type 1 for its bias in {bias}. What happens to its row of ∂E/∂W₁?",
     )
     return step
 

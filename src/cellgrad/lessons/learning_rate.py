@@ -24,7 +24,7 @@ def draw(book: Book) -> None:
         book,
         "learning rate",
         "When the learning rate is too high",
-        "One pass again, with a rate five times as large. Watch the last rows.",
+        "One pass again, with a rate of its own. Watch the last rows.",
         wild,
     )
     page.sheet.frozen = (0, 0)

@@ -121,6 +121,6 @@ def draw_factors(book: Book) -> OneStep:
     page.chart_at(diagram, 20, LEFT, 8, 7)
     page.conclude(
         step_outcome(step),
-        f"type 0 for the first input, in {page.cells(row[0, 0])}. Which weight stops learning, and why?",
+        f"type 0 and −1 for the inputs, in {page.cells(row)}. Which weight stops learning, and why?",
     )
     return step

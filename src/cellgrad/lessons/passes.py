@@ -23,7 +23,7 @@ def draw(book: Book) -> None:
     fit = nudged_fit(first.x, first.y, first.start, {**first.settings, **own}, 1, PASSES)
     sentence = (
         "The run of batch size 1, carried on, with a nudge of its own. "
-        "A nudge in one direction only is slightly biased, so it settles beside the best line."
+        "A nudge in one direction only is slightly biased, so even once it has settled, it is beside the best line."
     )
     page = book.lesson("many passes", "Where many passes lead", sentence, 17, column_width=9, zoom=100)
     passes, lines = counter("pass", SHOWN), fit.lines[SHOWN * len(fit.x) - 1]
@@ -33,7 +33,7 @@ def draw(book: Book) -> None:
     page.step("Compare with the best line", 13)
     page.settings(own)
     page.matrix(best, "best a and b", theme.RESULT, "by least squares")
-    page.matrix(fit.lines[-1] - best, "the bias", theme.RESULT, "last − best", 4)
+    page.matrix(fit.lines[-1] - best, "the gap", theme.RESULT, "last − best", 4)
     ends = Input([0, PASSES])
     series = [Series(letter, passes.symbol, lines[:, part], marker=5) for part, letter in enumerate("ab")]
     series += [
@@ -43,7 +43,7 @@ def draw(book: Book) -> None:
     page.chart(Chart("", series, counting("pass", PASSES), Axis("a and b")), rows=11)
     page.conclude(
         outcome(book, fit),
-        f"make the nudge ten times smaller: type 0.001 in {page.cells(own['nudge'])}. What happens to the bias?",
+        f"make the nudge ten times smaller: type 0.001 in {page.cells(own['nudge'])}. What happens to the gap?",
     )
     comparison = ClaimsPanel(book, page, 4, 20, fit_inputs(fit))
     comparison.listed({"descent.ideal": best, "descent.settles": fit.lines[-1]})

@@ -12,7 +12,7 @@ from cellgrad.layout.rules import Limits, limited
 from cellgrad.layout.tables import Column
 from cellgrad.maths.activations import BOOK_SIGMOID
 
-FLAT = 0.001  # A weight whose slope is less than this has next to no say in the output.
+FLAT = 0.001  # Where the sigmoid is flatter than this, next to no gradient gets through it.
 
 
 def draw(book: Book) -> None:
@@ -31,11 +31,11 @@ def draw(book: Book) -> None:
     for name, value in (("as it is", raw), ("scaled", raw / divisor)):
         sums = value * weights
         outputs = BOOK_SIGMOID.function(sums)
-        slopes = gradients(outputs, [weights])[weights]
+        slopes = gradients(outputs, [sums])[sums]
         columns += [
             Column(f"sum, {name}", sums, equation="z = x·w", decimals=2),
             Column(f"sigmoid, {name}", outputs, theme.RESULT, "a", 4),
-            Column(f"slope, {name}", slopes, theme.GRADIENT, "a (1 − a) x", 4),
+            Column(f"slope, {name}", slopes, theme.GRADIENT, "a (1 − a)", 4),
         ]
         series.append(Series(f"input {name}", weights, outputs, marker=6))
         alive.append(quote(np.sum(np.where(np.abs(slopes) >= FLAT, 1, 0)), 0))
@@ -46,7 +46,7 @@ def draw(book: Book) -> None:
     book.claims["scaling.input"] = raw
     page.conclude(
         text(
-            f"Of the ten weights, those with a slope of {FLAT} or more can learn: ",
+            f"A weight can learn where the sigmoid has a slope of {FLAT} or more. Of the ten, that is ",
             alive[0],
             " with the input as it is, and ",
             alive[1],

@@ -85,8 +85,10 @@ def draw(book: Book) -> None:
     page.sheet.widths[page.right + 1] = 3
     kernels = {"weights to output 1": example.output, "to output 2 (inferred)": second}
     sums, raised, probabilities, _, loss = work(page, activations, kernels, target)
-    message = "The target on Softmax must add up to 1. Type 1 for the right class and 0 for the other."
-    book.checks.rules.append(Rule([target], np.abs(np.sum(target) - 1) < 1e-9, Rank.VALUE, OUT_OF_RANGE, message))
+    message = "The target on Softmax must be one-hot. Type 1 for the right class and 0 for the other."
+    book.checks.rules.append(
+        Rule([target], np.logical_and(np.sum(target) == 1, np.max(target) == 1), Rank.VALUE, OUT_OF_RANGE, message)
+    )
     _draw_safe_form(page, sums)
     right = np.argmax(target, axis=0) + 1
     said = text(

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from cellgrad.engine.functions import overflows, quote, text
+from cellgrad.engine.functions import quote, text
 from cellgrad.engine.scanning import Part, Steps, scan
 from cellgrad.engine.symbols import Array, Input
 from cellgrad.engine.trees import mapped
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series, counting
-from cellgrad.layout.lesson_page import LessonPage
+from cellgrad.layout.lesson_page import LessonPage, is_undefined
 from cellgrad.layout.page import inputs, setting_label
 from cellgrad.layout.tables import Column
 from cellgrad.lessons.columnwise import Columnwise, grey_zeros, put_turned
@@ -115,7 +115,7 @@ def _draw_learned(book: Book, cases: Examples) -> None:
     saturated = f"{theme.WRONG_MARK} An output reaches 0 or 1, where the loss takes ln 0. Try a smaller learning rate."
     incoming, outgoing = (layer.kernel for layer in first_layers)
     page.conclude(
-        np.where(overflows(np.sum(losses)), saturated, outcome),
+        np.where(is_undefined(np.sum(losses)), saturated, outcome),
         f"make the units alike: type 0.5 in all of {page.cells(incoming.T)} and {page.cells(outgoing)}. "
         f"Can they learn XOR? Then set one apart, with 0 in {page.cells(outgoing[0])}.",
     )

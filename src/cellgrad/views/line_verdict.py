@@ -113,6 +113,12 @@ def outcome(book: Book, fit: LineFit) -> Array:
     )
     a, b = (quote(fit.lines[-1][part], 3) for part in range(2))
     said = text(
-        f"After {updates(fit)}, a = ", a, " and b = ", b, ". The mean squared error is ", quote(verdict.error), "."
+        f"After {updates(fit)}, a = ",
+        a,
+        " and b = ",
+        b,
+        ". The mean squared error is ",
+        quote(verdict.error, 2 if value_of(verdict.error) > 1 else 4),
+        ".",
     )
     return np.where(stride > _WILD_STRIDE, text(wild, " times as far as it should."), verdict.words(said))

@@ -14,7 +14,7 @@ from cellgrad.engine.products import as_factor
 from cellgrad.engine.symbols import Array, Constant, value_of
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
-from cellgrad.layout.lesson_page import ZOOM, LessonPage
+from cellgrad.layout.lesson_page import ZOOM, LessonPage, is_undefined
 from cellgrad.layout.page import LEFT, Told
 from cellgrad.layout.rules import column_rule
 from cellgrad.layout.sheet import Block, Condition
@@ -78,7 +78,12 @@ def step_outcome(step: OneStep) -> Array:
     decimals = min(max(decimals_for(abs(float(value_of(after - before))), 2), 4), 9)  # Enough to tell them apart.
     # Friendly numbers often end on an exact half, which rounding noise would tip either way.
     old, new = (quote(rounded(loss, decimals + 4), decimals) for loss in (before, after))
-    return text("In one step the loss ", way, old, " to ", new, ".")
+    too_far = text(
+        f"{theme.WRONG_MARK} The loss was ",
+        old,
+        ". At this learning rate the step goes so far that the new one overflows or takes ln 0. Try a smaller rate.",
+    )
+    return np.where(is_undefined(after), too_far, text("In one step the loss ", way, old, " to ", new, "."))
 
 
 class StepPage:

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cellgrad.commands.backprop.inventing import invent_network
 from cellgrad.commands.backprop.posing import (
+    MOST_EXAMPLES,
+    MOST_UNITS,
     check_dimensions,
     check_output,
     pose_step,
@@ -127,7 +129,10 @@ def _invented(
     batch_size: int = 1,
     seed: int = 0,
 ) -> GivenNetwork:
-    sizes, examples = [whole("layers", size) for size in layers], whole("batch-size", batch_size)
+    sizes, examples = (
+        [whole("layers", size, 1, MOST_UNITS) for size in layers],
+        whole("batch-size", batch_size, 1, MOST_EXAMPLES),
+    )
     if len(sizes) < 2:
         raise InputError("--layers needs two sizes or more, from the inputs to the outputs, as in 2,3,1.")
     check_dimensions(sizes, examples)
