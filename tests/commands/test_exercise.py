@@ -319,7 +319,7 @@ def test_the_other_levels_mark_themselves(tmp_path, topic, level):
         assert learner.wrong(learner.formulas | {cell: learner.answers[cell] + 0.3}) == {cell}
     fillings = effortless(learner, np.random.default_rng(0))
     shares = {name: (len(typed) - len(learner.wrong(typed))) / len(learner.answers) for name, typed in fillings.items()}
-    assert {name: share for name, share in shares.items() if share > 0.4} == {}
+    assert {name: share for name, share in shares.items() if share > 0.3} == {}
     assert_proved(*tmp_path.iterdir())
 
 

@@ -78,7 +78,7 @@ def _example(random: Random, units: int) -> Example:
 
 def _whole_case(random: Random, *sizes: int) -> _Case:
     """With no biases or activations, and a target that the output misses by a little."""
-    row, kernels = random.choice([1, 2, 3], (1, 2), replace=False), [_whole(random, *pair) for pair in pairwise(sizes)]
+    row, kernels = random.choice([-2, 2, 3], (1, 2), replace=False), [_whole(random, *pair) for pair in pairwise(sizes)]
     output = forward_pass([Layer(kernel, None, _LINEAR) for kernel in kernels], row)[-1].outputs
     layers = [Layer(Input(kernel), None, _LINEAR) for kernel in kernels]
     return _Case(layers, Input(row), Input(output + random.choice([-4, -3, -2, 2, 3, 4])))
