@@ -412,3 +412,22 @@ def test_a_number_kept_as_text_is_read_and_carried_on(tmp_path, engine):
     result = cellgrad.exercise("nudge", output=tmp_path)
     typed = {cell: f" {answer:.3f}".replace(".", ",").replace("-", "−") for cell, answer in answers_of(result).items()}
     assert result_after(result.files[0], typed, "score", engine) == [len(typed)]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_at_level_1_the_same_slip_in_both_sums_costs_two_marks(tmp_path, seed):
+    learner = Learner("backpropagation", seed, tmp_path, 1)
+    slips = {cell: -learner.answers[cell] for cell in learner.problems[-1][:2]}
+    assert learner.wrong(learner.formulas | slips) == set(slips)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_test_carries_a_decimal_comma_on(tmp_path, engine):
+    result = cellgrad.exercise("descent", no_marks=True, output=tmp_path)
+    answers = answers_of(result)
+    commas = {cell: f"{answer:.3f}".replace(".", ",") for cell, answer in answers.items()}
+    points = {cell: round(answer, 3) for cell, answer in answers.items()}
+    paths = [typed_into(result.files[0], typed, tmp_path / f"{at}.xlsx") for at, typed in enumerate((commas, points))]
+    with_commas, with_points = recalculated(*paths, engine=engine)
+    assert with_commas.values[4] == close(list(with_points.values[4]))
+    assert {type(value) for value in with_commas.values[4]} == {float}

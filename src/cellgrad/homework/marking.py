@@ -15,7 +15,7 @@ import numpy as np
 from cellgrad.engine import operations
 from cellgrad.engine.expressions import Cell, Expression, Range
 from cellgrad.engine.symbols import Input, Symbol
-from cellgrad.homework.questions import Attempt, Questions, called, cell_of
+from cellgrad.homework.questions import Attempt, Questions, called, cell_of, typed_number
 from cellgrad.homework.wording import DECIMALS
 from cellgrad.layout import theme
 from cellgrad.layout.sheet import Formula, Sheet
@@ -23,6 +23,8 @@ from cellgrad.layout.sheet import Formula, Sheet
 UNANSWERED, SLIP, CORRECT, FOLLOWS, PLAIN = "blank", "slip", "correct", "follows", "plain"
 # Below this, so few numbers can be written to three decimals that a guess often follows.
 TINY = 0.02
+# Larger round numbers seldom follow by luck, and at level 1 they are all the work that there is to show.
+LARGEST_ROUND = 3
 
 
 class Ledger(NamedTuple):
@@ -41,7 +43,7 @@ class Ledger(NamedTuple):
         """Put the formulas in the cells that the columns have been given on this sheet."""
         questions.read_from(self.numbers)
         rows = [
-            (_number(check.typed), self._size(row), self._finding(row, check), self._mark(row))
+            (typed_number(check.typed), self._size(row), self._finding(row, check), self._mark(row))
             for row, check in enumerate(map(questions.attempt, questions.blanks))
         ]
         for symbol, formulas in zip(self, zip(*rows, strict=True), strict=True):
@@ -66,11 +68,11 @@ class Ledger(NamedTuple):
     def _is_plain(self, row: int, check: Attempt) -> Expression:
         """Tiny, round, or but for its sign a copy of an earlier answer or of a number that its step reads."""
         size = cell_of(self.sizes, row)
-        round_decimals = called(operations.IF, called(operations.LESS, size, 10), 1, 0)
+        is_tenths = called(operations.EQUAL, size, called(operations.ROUND, size, 1))
         return called(
             operations.EITHER,
             called(operations.LESS, size, TINY),
-            called(operations.EQUAL, size, called(operations.ROUND, size, round_decimals)),
+            called(operations.BOTH, is_tenths, called(operations.AT_MOST, size, LARGEST_ROUND)),
             called(operations.GREATER, called(operations.COUNT_IF, down_to(self.sizes, row), size), 1),
             *(called(operations.EQUAL, size, _unsigned(cell)) for cell in check.reads),
         )
@@ -114,14 +116,3 @@ def down_to(column: Symbol, row: int) -> Range:
 
 def _unsigned(cell: Cell) -> Expression:
     return called(operations.ROUND, called(operations.ABSOLUTE, cell), DECIMALS)
-
-
-def _number(typed: Cell) -> Expression:
-    """A program keeps a number as text if it has the other decimal mark, or a printer's minus sign."""
-    own_mark = called(operations.PART_OF_TEXT, called(operations.DIVIDE, 1, 2), 2, 1)
-    text: Expression = typed
-    for old, new in ((" ", ""), ("−", "-"), (",", "."), (".", own_mark)):
-        text = called(operations.SUBSTITUTE, text, old, new)
-    read = called(operations.IF_ERROR, called(operations.FROM_TEXT, text), "")
-    read = called(operations.IF, called(operations.IS_BLANK, typed), "", read)
-    return called(operations.IF, called(operations.IS_NUMBER, typed), typed, read)

@@ -57,6 +57,17 @@ def is_within(gap: float, first: Expression, second: Expression) -> Expression:
     return called(operations.AT_MOST, called(operations.ABSOLUTE, called(operations.SUBTRACT, first, second)), gap)
 
 
+def typed_number(typed: Cell) -> Expression:
+    """A program keeps a number as text if it has the other decimal mark, or a printer's minus sign."""
+    own_mark = called(operations.PART_OF_TEXT, called(operations.DIVIDE, 1, 2), 2, 1)
+    text: Expression = typed
+    for old, new in ((" ", ""), ("−", "-"), (",", "."), (".", own_mark)):
+        text = called(operations.SUBSTITUTE, text, old, new)
+    read = called(operations.IF_ERROR, called(operations.FROM_TEXT, text), "")
+    read = called(operations.IF, called(operations.IS_BLANK, typed), "", read)
+    return called(operations.IF, called(operations.IS_NUMBER, typed), typed, read)
+
+
 def with_cells(expression: Expression, replace: Callable[[Cell], Expression]) -> Expression:
     if isinstance(expression, Call):
         return Call(expression.operation, [with_cells(operand, replace) for operand in expression.operands])
@@ -123,6 +134,12 @@ class Questions:
     def as_read(self, cell: Cell) -> Cell:
         return self._numbers.get(self._address(cell), cell)
 
+    def _carried(self, cell: Cell) -> Expression:
+        """A test has no ledger, so its steps have to read what is typed for themselves."""
+        if self._numbers or all(self._address(cell) != self._address(blank.cell) for blank in self.blanks):
+            return self.as_read(cell)
+        return typed_number(cell)
+
     def restyle(self, is_exact: bool) -> None:
         """Only the blanks are for typing in. What is calculated shows the precision that is asked for.
 
@@ -174,14 +191,14 @@ class Questions:
 
     def _all_numbers(self, address: Address) -> list[Expression]:
         """The condition, if one is needed, that every earlier answer which this cell reads is a number."""
-        earlier = [self.as_read(cell) for cell in self._references(address) if self._address(cell) in self._unknown]
+        earlier = [self._carried(cell) for cell in self._references(address) if self._address(cell) in self._unknown]
         return [called(operations.EQUAL, called(operations.COUNT, *earlier), len(earlier))] if earlier else []
 
     def _when_answered(self, address: Address) -> Expression:
         """A cell that follows from a blank shows nothing until the blank is filled, and then follows the learner."""
         expression = self._entries[address].expression
         assert expression is not None
-        value = called(operations.IF, *self._all_numbers(address), with_cells(expression, self.as_read), "")
+        value = called(operations.IF, *self._all_numbers(address), with_cells(expression, self._carried), "")
         return called(operations.IF_ERROR, value, "")
 
     def attempt(self, blank: Entry) -> Attempt:

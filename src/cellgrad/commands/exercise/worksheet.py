@@ -27,15 +27,16 @@ from cellgrad.layout.tables import INDEX, Column, counter
 _ASK = f"Fill in the yellow cells, to {wording.DECIMALS} decimal places. Type a number or a formula."
 _FOLLOW_THROUGH = (
     "One slip costs one mark: a later step counts if it is right for your own earlier answers. "
-    "After a second slip or blank, a zero, a round number or a copy counts that way only if enough of your "
+    "After a second slip or blank, a zero, a small round number or a copy counts that way only if enough of your "
     "earlier steps show work."
 )
 _FINDINGS = {
     CORRECT: "It is the answer. It counts.",
     FOLLOWS: "It is right for your own earlier answers. It counts.",
     PLAIN: (
-        f"It follows, but might by luck: its size is under {TINY}, round, or a repeat. It counts unless the slips and "
-        f"blanks above it outnumber the “{CORRECT}” and “{FOLLOWS}” answers above it, other than 0, by two or more."
+        f"It follows, but might by luck: its size is under {TINY}, small and round, or a repeat. It counts unless "
+        f"the slips and blanks above it outnumber the “{CORRECT}” and “{FOLLOWS}” answers above it, other than 0, "
+        "by two or more."
     ),
     SLIP: "It is none of these. It does not count.",
 }

@@ -65,7 +65,10 @@ class Marked(WorkbookResult):
         rows = [[one.name or "–", one.file, f"{sum(one.scores)} / {one.out_of}"] for one in self._students]
         missed = [step for step in steps_missed(self._students) if step.wrong + step.blank][:_STEPS_PRINTED]
         lists = {
-            "Missed most": [f"{one.step}: {one.wrong} wrong and {one.blank} blank of {one.asked}" for one in missed],
+            "Missed most": [
+                f"{one.step} ({one.worksheet}): {one.wrong} wrong and {one.blank} blank of {one.asked}"
+                for one in missed
+            ],
             "Notes": [f"{one.file}: {' '.join(one.notes)}" for one in self._students if one.notes],
             "Not marked": [f"{file}: {why}" for file, why in self.unmarked.items()],
         }

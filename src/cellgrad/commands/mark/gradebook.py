@@ -95,7 +95,7 @@ def _draw_students(book: Book, page: Page, students: Sequence[Student], unmarked
     page.sheet.heights |= dict.fromkeys((page.bottom, page.bottom + 1), 6)
     page.table(
         [
-            _words("name", [student.name for student in students]),
+            _words("name", [student.name or f"no name: {student.file}" for student in students]),
             *marks,
             Column("score", scores, theme.RESULT, decimals=None),
             out_of,
