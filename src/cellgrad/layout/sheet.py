@@ -83,8 +83,8 @@ class Text(NamedTuple):
     style: Style
 
 
-Highlight = Literal["heat", "map", "tint", "shade", "ink", "count", "bars", "marks", "alarm"]
-Look = Literal["banner", "alarm", "good", "no result", "hidden", "bad cell", "hole", "dead"]
+Highlight = Literal["heat", "map", "tint", "valley", "shade", "ink", "count", "bars", "marks", "alarm"]
+Look = Literal["banner", "alarm", "good", "no result", "hidden", "bad cell", "hole", "dead", "path", "path's end"]
 
 
 class Condition(NamedTuple):

@@ -90,6 +90,9 @@ LOOKS = {
     "hole": (INK, "D8EAF7", ""),
     "bad cell": (WHITE, VERMILION, ""),
     "dead": ("9AA3AE", "E7E9EC", ""),
+    # On a colour scale LibreOffice ignores a condition's fill, so a mark has to stand out without it.
+    "path": ("B03A00", "FBDDC8", "⬤"),
+    "path's end": (INK, "FBDDC8", "⬤ end"),
 }
 
 PIXELS_PER_WIDTH = 7  # A column's width is counted in digits of the default font.

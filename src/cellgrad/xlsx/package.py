@@ -84,6 +84,8 @@ def _rules(highlight: Highlight, area: Area) -> list[Rule]:
         return [ColorScaleRule("min", None, "FFE9EFF6", end_type="max", end_color="FF084B77")]
     if highlight == "tint":  # A map whose digits stay legible.
         return [ColorScaleRule("min", None, "FFFFFFFF", end_type="max", end_color="FF7DB9E3")]
+    if highlight == "valley":  # Half the colours go to the lowest quarter, or a floor would look flat.
+        return [ColorScaleRule("min", None, "FFFFFFFF", "percentile", 25, "FFBFDDF2", "max", None, "FF4A97CF")]
     if highlight == "count":
         return [ColorScaleRule("num", 0, "FFFFFFFF", end_type="max", end_color="FF6CC9A7")]
     if highlight == "bars":
