@@ -8,7 +8,7 @@ import numpy as np
 from cellgrad.engine.gradients import gradients
 from cellgrad.engine.symbols import Array, Number, as_symbol, copy_of, with_slope
 from cellgrad.maths.losses import Loss
-from cellgrad.maths.network import Layer, Passed, Worked, backpropagate, forward, score
+from cellgrad.maths.network import Layer, Worked, backpropagate, forward, score
 from cellgrad.maths.optimizers import sgd
 
 
@@ -51,10 +51,10 @@ def _with_own_outputs(layer: Layer) -> Layer:
     return layer._replace(activation=layer.activation._replace(function=lambda sums: copy_of(as_symbol(sums))))
 
 
-def _factored(passed: Passed) -> Array:
-    """The activation's slope. From now on δ is derived as a product with it."""
-    slope = gradients(passed.activations, [passed.sums])[passed.sums]
-    with_slope(passed.activations, passed.sums, lambda arriving: arriving * slope)
+def factored(result: Array, cause: Array) -> Array:
+    """The slope of each element against its own cause. From now on a gradient is derived as a product with it."""
+    slope = gradients(result, [cause])[cause]
+    with_slope(result, cause, lambda arriving: arriving * slope)
     return slope
 
 
@@ -65,7 +65,8 @@ def take_step(
     apart = list(map(_with_own_outputs, layers))
     passes = forward(apart, inputs)
     factors = [
-        None if layer.activation.mixes_units else _factored(passed) for layer, passed in zip(apart, passes, strict=True)
+        None if layer.activation.mixes_units else factored(passed.activations, passed.sums)
+        for layer, passed in zip(apart, passes, strict=True)
     ]
     before, slopes = backpropagate(apart, loss, targets, passes)
     updated = descended(apart, slopes, rate, train_biases)
