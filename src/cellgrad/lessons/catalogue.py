@@ -80,6 +80,14 @@ VOLUMES = (
     Volume("regularization.xlsx", "Over-fitting and regularization",
            "A model that memorises noise, and two penalties that stop it.", TOPIC,
            {"regularization": "Over-fitting, with no penalty, L1 and L2"}),
+    Volume("neuron.xlsx", "One neuron",
+           "A weight and a bias: set them by hand, watch them roll down the loss, then follow a gradient gate by gate.",
+           "The circuit is from the notes of Stanford's course CS231n, “Backpropagation, Intuitions”.",
+           {"neuron": "One neuron, its loss surface, and its gates"}, quotes_sources=True),
+    Volume("depth.xlsx", "Depth: vanishing gradients",
+           "Why a deep stack of sigmoids does not learn, and two ways to let the gradient through.",
+           "The skip connections are those of He, Zhang, Ren and Sun's residual networks (2015).",
+           {"depth": "Vanishing gradients, beside ReLU and skip connections"}),
 )
 # fmt: on
 LESSONS = {name: volume for volume in VOLUMES for name in volume.lessons}
