@@ -50,7 +50,7 @@ def _wires() -> dict[str, _Wire]:
         "p": _Wire(p := w0 * x0, 7, 1, "×", (6, 9), "× the other"),
         "q": _Wire(q := w1 * x1, 13, 1, "×", (12, 15), "× the other"),
         "s": _Wire(s := _handed_on(p) + _handed_on(q), 10, 2, "+", (7, 13), "× 1"),
-        "z": _Wire(z := _handed_on(s) + w2, 13, 3, "+", (10, 18), "× 1"),
+        "z": _Wire(z := _handed_on(s) + _handed_on(w2), 13, 3, "+", (10, 18), "× 1"),
         "n": _Wire(n := -z, 13, 4, "× −1", (13, 13), "× −1"),
         "u": _Wire(u := np.exp(n), 13, 5, "exp", (13, 13), "× u"),
         "d": _Wire(d := _handed_on(u) + 1, 13, 6, "+ 1", (13, 13), "× 1"),

@@ -18,7 +18,7 @@ from cellgrad.layout.rules import Limits, limited
 from cellgrad.layout.sheet import Condition
 from cellgrad.layout.tables import INDEX, Column
 from cellgrad.lessons.chains import CHAINS, DEPTH, Chain
-from cellgrad.lessons.deep_learning import draw_learning
+from cellgrad.lessons.trained_chains import draw_trained_chains
 from cellgrad.maths.network import Layer, Passed
 from cellgrad.maths.one_step import factored
 
@@ -35,7 +35,7 @@ class _Followed(NamedTuple):
 
 def draw(book: Book) -> None:
     _draw_vanishing(book)
-    draw_learning(book)
+    draw_trained_chains(book)
 
 
 def _follow(chain: Chain, given: Array, weight: Array, bias: Array) -> _Followed:
@@ -67,11 +67,12 @@ def _draw_chain(page: LessonPage, chain: Chain, followed: _Followed, top: int) -
         is_backward = symbols is slopes
         for column, symbol in reversed(placed) if is_backward else placed:
             style = theme.FIXED if symbol is slopes[-1] else role
-            block = page.framed(Column(label, symbol, style), row, column, 1)
+            block = page.framed(Column(f"{label}, layer {column - _FIRST}", symbol, style), row, column, 1)
             is_tiny = is_backward and chain is CHAINS[0] and style is role
             block.framed, block.style = False, block.style.but(number_format="0.000000" if is_tiny else "0.000")
     if chain.activation.name == "relu":
-        sheet.conditions.append(Condition([Area(top + 1, _FIRST + 1, top + len(rows) - 1, right)], "{cell}=0", "dead"))
+        below_sums = Area(top + 1, _FIRST, top + len(rows) - 1, right)
+        sheet.conditions.append(Condition([below_sums], "AND(ISNUMBER({cell}),{cell}=0)", "dead"))
     return top + len(rows)
 
 

@@ -13,8 +13,8 @@ from cellgrad.layout.addresses import Area
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series, counting
 from cellgrad.layout.lesson_page import LessonPage, is_undefined
-from cellgrad.layout.page import LEFT, inputs
-from cellgrad.layout.rules import Limits, limited
+from cellgrad.layout.page import LEFT
+from cellgrad.layout.rules import SETTING_LIMITS, Limits, limited
 from cellgrad.layout.tables import Column, counter
 from cellgrad.lessons.chains import CHAINS, DEPTH, Chain
 from cellgrad.lessons.students import CROSS_ENTROPY, LOSS_EQUATION
@@ -90,6 +90,8 @@ def _draw_workings(book: Book, chain: Chain, run: _Run) -> None:
     columns.append(Column("gradients", run.slopes, theme.GRADIENT, equation, 6, names))
     sentence = "A row per update: the weights, then forward through the layers, then back."
     book.long_table(f"Training, {chain.name}", f"Training the {chain.name} chain", sentence, columns)
+    if chain is not CHAINS[0]:  # One chain worked in full is enough for a terminal.
+        book.pages[-1].story.clear()
 
 
 def _draw_rows(page: LessonPage, top: int, left: int, items: Sequence[Column]) -> None:
@@ -99,22 +101,23 @@ def _draw_rows(page: LessonPage, top: int, left: int, items: Sequence[Column]) -
         page.framed(item, row, left, item.symbol.size)
 
 
-def _draw_starts(page: LessonPage, starts: Sequence[_Start]) -> None:
+def _draw_starts(page: LessonPage, starts: _Start) -> None:
     page.heading(4, LEFT, 4, "Choose each chain's start")
-    for column, header in enumerate(("every w", "every b", "rate"), LEFT + 1):
-        page.sheet.write(7, column, header, theme.SUBHEADER.but(wrap=False))
-    for row, (chain, start) in enumerate(zip(CHAINS, starts, strict=True), 8):
+    for row, chain in enumerate(CHAINS, 8):
         page.sheet.write(row, LEFT, chain.name, theme.NAME)
-        for column, (what, symbol) in enumerate(zip(("w", "b", "rate"), start, strict=True), LEFT + 1):
-            role = theme.CALCULATED if symbol is start.rate else theme.PARAMETER
-            page.framed(Column(f"{chain.name}: {what}", symbol, role), row, column, 1)
+    items = [Column("every w", starts.weight, theme.PARAMETER), Column("every b", starts.bias, theme.PARAMETER)]
+    for column, item in enumerate([*items, Column("rate", starts.rate)], LEFT + 1):
+        page.sheet.write(7, column, item.header, theme.SUBHEADER.but(wrap=False))
+        page.framed(item, 8, column, 1)
 
 
-def draw_learning(book: Book) -> None:
+def draw_trained_chains(book: Book) -> None:
     days = Examples(limited([[-2], [-1], [1], [2]], Limits(-5, 5)), limited([[0], [0], [1], [1]], Limits(0, 1)))
-    limits = Limits(-10, 10)
-    starts = [_Start(limited(1, limits), limited(0, limits), *inputs(learning_rate=0.4).values()) for _ in CHAINS]
-    runs = {chain: _train(chain, days, start) for chain, start in zip(CHAINS, starts, strict=True)}
+    limits, each = Limits(-10, 10), np.ones(len(CHAINS))
+    starts = _Start(
+        limited(each, limits), limited(0 * each, limits), limited(0.4 * each, SETTING_LIMITS["learning_rate"])
+    )
+    runs = {chain: _train(chain, days, _Start(*start)) for chain, *start in zip(CHAINS, *starts, strict=True)}
     sentence = (
         f"Will ice melt today? One neuron could learn that. Here each chain has {DEPTH - 1} layers of its kind, "
         f"then a sigmoid, and gets {UPDATES} updates."
@@ -124,7 +127,7 @@ def draw_learning(book: Book) -> None:
     )
     _draw_starts(page, starts)
     page.heading(4, LEFT + 5, 5, "The chance of melting, once trained")
-    task = [Column("°C", days.inputs), Column("melts? y", days.targets)]
+    task = [Column("degrees C", days.inputs), Column("melts? y", days.targets)]
     chances = [
         Column(chain.name, run.worked.passes[-1].outputs[-1], theme.RESULT, decimals=2) for chain, run in runs.items()
     ]
@@ -162,8 +165,8 @@ def draw_learning(book: Book) -> None:
             " with skips. ",
             advice,
         ),
-        f"give the sigmoids a rate of 2 in {page.cells(starts[0].rate)}. Any better? Then make their factors near 1, "
-        f"with 4 in {page.cells(starts[0].weight)} and −2 in {page.cells(starts[0].bias)}.",
+        f"give the sigmoids a rate of 2 in {page.cells(starts.rate[0])}. Any better? Then make their factors near 1, "
+        f"with 4 in {page.cells(starts.weight[0])} and −2 in {page.cells(starts.bias[0])}.",
     )
     for chain, run in runs.items():
         _draw_workings(book, chain, run)
