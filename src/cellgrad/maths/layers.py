@@ -113,11 +113,21 @@ class Recurrence(NamedTuple):
         return rescaled(state @ self.recurrent[:, part], None, None if bias is None else bias[part])
 
 
+class RnnStep(NamedTuple):
+    sums: Array
+    state: Array
+
+
+def rnn_step(weights: Recurrence, state: Array, row: Array) -> RnnStep:
+    sums = weights.from_input(row) + weights.from_state(state)
+    return RnnStep(sums, weights.squash(sums))
+
+
 def rnn(weights: Recurrence, rows: Array, start: Array) -> Array:
     """The state after each row."""
 
     def step(state: Array, row: Array) -> tuple[Array, Array]:
-        state = weights.squash(weights.from_input(row) + weights.from_state(state))
+        state = rnn_step(weights, state, row).state
         return state, state
 
     return scan(step, start, rows)[1]
@@ -137,23 +147,41 @@ def gru(weights: Recurrence, rows: Array, start: Array, reset_after: bool) -> Ar
     return scan(step, start, rows)[1]
 
 
-def lstm(
-    weights: Recurrence, rows: Array, start: tuple[Array, Array], order: str = "ifco", peepholes: Sequence[Array] = ()
-) -> tuple[Array, Array]:
-    """The state after each row, and the last memory. `order` is that of input, forget, candidate and output.
+class LstmStep(NamedTuple):
+    let_in: Array
+    keep: Array
+    candidate: Array
+    let_out: Array
+    memory: Array
+    state: Array
+
+
+def lstm_step(
+    weights: Recurrence, before: tuple[Array, Array], row: Array, order: str = "ifco", peepholes: Sequence[Array] = ()
+) -> LstmStep:
+    """From the state and the memory before this row. `order` is that of input, forget, candidate and output.
 
     `peepholes` are the weights, if any, by which the input, forget and output gates read the memory.
     """
+    state, memory = before
+    parts = np.split(weights.from_input(row) + weights.from_state(state), 4, axis=-1)
+    let_in, keep, candidate, let_out = (parts[order.index(letter)] for letter in "ifco")
+    if peepholes:
+        let_in, keep = let_in + peepholes[0] * memory, keep + peepholes[1] * memory
+    let_in, keep, candidate = weights.gate(let_in), weights.gate(keep), weights.squash(candidate)
+    memory = keep * memory + let_in * candidate
+    let_out = weights.gate(let_out + peepholes[2] * memory if peepholes else let_out)
+    return LstmStep(let_in, keep, candidate, let_out, memory, let_out * weights.squash(memory))
+
+
+def lstm(
+    weights: Recurrence, rows: Array, start: tuple[Array, Array], order: str = "ifco", peepholes: Sequence[Array] = ()
+) -> tuple[Array, Array]:
+    """The state after each row, and the last memory."""
 
     def step(before: tuple[Array, Array], row: Array) -> tuple[tuple[Array, Array], Array]:
-        state, memory = before
-        parts = np.split(weights.from_input(row) + weights.from_state(state), 4, axis=-1)
-        let_in, keep, candidate, let_out = (parts[order.index(letter)] for letter in "ifco")
-        if peepholes:
-            let_in, keep = let_in + peepholes[0] * memory, keep + peepholes[1] * memory
-        memory = weights.gate(keep) * memory + weights.gate(let_in) * weights.squash(candidate)
-        state = weights.gate(let_out + peepholes[2] * memory if peepholes else let_out) * weights.squash(memory)
-        return (state, memory), state
+        after = lstm_step(weights, before, row, order, peepholes)
+        return (after.state, after.memory), after.state
 
     (_, memory), states = scan(step, start, rows)
     return states, memory
