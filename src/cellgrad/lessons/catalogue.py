@@ -17,6 +17,10 @@ BLOG = (
     "Bengio and Courville, Deep Learning, chapter 6."
 )
 MAZUR = "The network with two outputs is from Matt Mazur, “A Step by Step Backpropagation Example”."
+RECURRENT = (
+    "The RNN is Elman's (1990), and back propagation through time is as in Werbos (1990). The LSTM is Hochreiter and "
+    "Schmidhuber's (1997), with the forget gate of Gers, Schmidhuber and Cummins (2000). The numbers are our own."
+)
 
 
 class Volume(NamedTuple):
@@ -80,6 +84,9 @@ VOLUMES = (
     Volume("regularization.xlsx", "Over-fitting and regularization",
            "A model that memorises noise, and two penalties that stop it.", TOPIC,
            {"regularization": "Over-fitting, with no penalty, L1 and L2"}),
+    Volume("recurrence.xlsx", "Recurrence: a network with a memory",
+           "One unit reads a sequence, step by step. See it remember, learn and forget, and what gates add.", RECURRENT,
+           {"recurrence": "An RNN, back propagation through time, and an LSTM"}),
 )
 # fmt: on
 LESSONS = {name: volume for volume in VOLUMES for name in volume.lessons}

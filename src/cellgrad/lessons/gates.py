@@ -1,0 +1,107 @@
+"""An LSTM holds a marked digit while others go by, beside an RNN that reads the same inputs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cellgrad.engine.functions import quote, text
+from cellgrad.engine.symbols import Array, Input
+from cellgrad.layout import theme
+from cellgrad.layout.book import Book
+from cellgrad.layout.charts import Axis, Series
+from cellgrad.layout.lesson_page import LessonPage
+from cellgrad.layout.page import LEFT
+from cellgrad.layout.rules import Limits, limited
+from cellgrad.layout.tables import Column
+from cellgrad.lessons import unrolling
+from cellgrad.maths.activations import BOOK_SIGMOID
+from cellgrad.maths.layers import LstmStep, Recurrence, lstm_step, rnn
+
+_SCALE = 100  # A digit is held as hundredths, which tanh hardly bends.
+_SOURCES = ("on x", "on m", "bias", "on hₜ₋₁")
+
+
+def _as_layer(table: Array) -> Recurrence:
+    """From a row of weights for each sum, in the order of `_SOURCES`."""
+    return Recurrence(table[:, :2].T, table[:, 3:].T, table[:, 2], gate=BOOK_SIGMOID.function)
+
+
+def _draw_weights(page: LessonPage, top: int, label: str, table: Array) -> None:
+    for column, source in enumerate(_SOURCES, LEFT):
+        page.sheet.write(top - 1, column, source, theme.SUBHEADER)
+    page.framed(Column(label, table, theme.PARAMETER), top, LEFT, len(_SOURCES))
+
+
+def _draw_lstm(line: unrolling.Timeline, top: int, table: Array, rows: Array) -> Array:
+    """Returns its states."""
+    before: tuple[Array, Array] = Input([0]), Input([0])
+    _draw_weights(line.page, top, "the LSTM's weights", table)
+    line.start(top + 4, "c₀", before[1])
+    line.start(top + 5, "h₀", before[0])
+    steps = []
+    for row in rows:
+        steps.append(step := lstm_step(_as_layer(table), before, row))
+        before = step.state, step.memory
+    line.stepwise(range(top, top + 6), list(map(_parts, steps)))
+    for gate in (0, 1, 3):
+        line.page.sheet.highlights.append((line.area(top + gate), "bars"))
+    return np.stack([step.state for step in steps])
+
+
+def _parts(step: LstmStep) -> Sequence[Column]:
+    return [
+        Column("input gate i", step.let_in, equation="sigmoid(sum): how much to let in", decimals=2),
+        Column("forget gate f", step.keep, equation="sigmoid(sum): how much to keep", decimals=2),
+        Column("candidate g", step.candidate, equation="tanh(sum): what is on offer", decimals=2),
+        Column("output gate o", step.let_out, equation="sigmoid(sum): how much to show", decimals=2),
+        Column("memory c", step.memory, equation="cₜ = f·cₜ₋₁ + i·g"),
+        Column("state h", step.state, equation="hₜ = o·tanh(cₜ)"),
+    ]
+
+
+def draw_gates(book: Book) -> None:
+    digits = limited(np.reshape([7, 0, 0, 0, -4, -5, 3, -6, 2, 0, -1, 0], (-1, 1)), Limits(-9, 9))
+    marks = limited(np.eye(len(digits), 1), Limits(0, 1))
+    rows, wanted = np.concatenate([digits, marks], axis=1), unrolling.latest_marked(digits, marks)
+    gated = limited([[0, 16, -8, 0], [0, -16, 8, 0], [1 / _SCALE, 0, 0, 0], [0, 0, 8, 0]], unrolling.WEIGHT_LIMITS)
+    plain = limited([[1 / _SCALE, 0, 0, 1]], unrolling.WEIGHT_LIMITS)
+    sentence = (
+        "Hold the marked digit while others go by. Each network has one unit, set by hand. "
+        "The RNN weighs every digit alike; the LSTM's gates choose which to let in."
+    )
+    page = book.lesson("LSTM", "An LSTM: gates that guard a memory", sentence, 24)
+    line = unrolling.Timeline(page, 9, len(digits), gap=1)
+    page.heading(4, LEFT, 24, "Give both the same digits and marks")
+    times = line.clock(5)
+    line.whole(6, Column("digit x", digits, equation="from −9 to 9"))
+    line.whole(7, Column("mark m", marks, equation="1 means: hold this one"))
+    line.whole(8, Column("target y", wanted, equation="the latest marked digit", decimals=None))
+
+    page.heading(
+        9, LEFT, 24, "The LSTM: each of its four sums weighs x, m and the last state, by the weights on its left"
+    )
+    answers = [_SCALE * _draw_lstm(line, 11, gated, rows)]
+    line.whole(17, Column("LSTM's answer", answers[0], theme.RESULT, f"{_SCALE}·h", 1))
+
+    page.heading(18, LEFT, 24, "The RNN: one sum, and no gates")
+    _draw_weights(page, 20, "the RNN's weights", plain)
+    line.start(20, "h₀", start := Input([0]))
+    line.whole(20, Column("state h", states := rnn(_as_layer(plain), rows, start), equation="hₜ = tanh(sum)"))
+    answers.append(_SCALE * states)
+    line.whole(21, Column("RNN's answer", answers[1], theme.RESULT, f"{_SCALE}·h", 1))
+
+    series = [
+        unrolling.target_series("target", times, wanted),
+        Series("LSTM", times, answers[0][:, 0], theme.GREEN, marker=7),
+        Series("RNN", times, answers[1][:, 0], theme.VERMILION, marker=5),
+    ]
+    page.sheet.heights[22] = 8
+    page.chart_at(line.chart(series, Axis("answer")), 23, 7, 15, 11)
+    page.conclude(
+        text(
+            *("At the last step the target is ", quote(wanted[-1, 0], 1), ". The LSTM answers "),
+            *(quote(answers[0][-1, 0], 1), ", and the RNN ", quote(answers[1][-1, 0], 1), "."),
+        ),
+        f"mark another digit, with 1 in {page.cells(marks[6])}, and watch the gates. "
+        f"Then make the forget gate leak, with a bias of 1 in {page.cells(gated[1, 2])}.",
+    )

@@ -1,0 +1,58 @@
+"""Recurrence: an RNN unrolled, and then the sheets on its gradient, its training and the LSTM."""
+
+from itertools import repeat
+
+import numpy as np
+
+from cellgrad.engine.functions import quote, text
+from cellgrad.engine.symbols import Input
+from cellgrad.layout import theme
+from cellgrad.layout.book import Book
+from cellgrad.layout.charts import Axis, Series
+from cellgrad.layout.page import LEFT
+from cellgrad.layout.tables import Column
+from cellgrad.lessons import unrolling
+from cellgrad.lessons.gates import draw_gates
+from cellgrad.lessons.rnn_training import draw_rnn_training
+from cellgrad.lessons.through_time import draw_through_time
+
+
+def draw(book: Book) -> None:
+    for part in (_draw_unrolled, draw_through_time, draw_rnn_training, draw_gates):
+        part(book)
+
+
+def _draw_unrolled(book: Book) -> None:
+    weights, start = unrolling.one_unit(4, 2), Input([0])
+    presses = unrolling.button_presses(1, 0, 0, 0, -1, 0, 0, 1, 0, 0)
+    steps, lamp = unrolling.unrolled(repeat(weights), presses, start), unrolling.latest_marked(presses, presses)
+    sentence = (
+        "A lamp has two buttons: 1 is on, −1 is off, and 0 is no press. Is it lit? "
+        "To know, the unit reads its own last state as well as the input."
+    )
+    page = book.lesson("Unrolled", "An RNN, unrolled in time", sentence, 21, zoom=100)
+    page.heading(4, LEFT, 3, "Set three weights")
+    unrolling.list_settings(page, 6, unrolling.weight_columns(weights))
+    page.heading(4, 6, 17, "Run along the presses: every column is the same unit, with the same weights")
+    page.sheet.heights[5] = 8
+    line = unrolling.Timeline(page, 9, len(presses), gap=1)
+    times = line.clock(6)
+    line.whole(7, Column("press x", presses, equation="1 on, −1 off, 0 no press"))
+    line.arrows(8)
+    line.forward(9, steps, start)
+    line.whole(12, Column("lamp y", lamp, equation=f"the target: {unrolling.LAMP_EQUATION}", decimals=None))
+    states = unrolling.states_of(steps)
+    series = [
+        unrolling.target_series("lamp y", times, lamp),
+        Series("state h", times, states[:, 0], theme.GREEN, marker=7),
+    ]
+    page.sheet.heights[13] = 8
+    page.chart_at(line.chart(series, Axis("", -1.5, 1.5)), 14, 7, 13, 9)
+    right, of_all = unrolling.steps_right(states, lamp)
+    page.conclude(
+        text(
+            *("The state is within 0.5 of the lamp at ", quote(right, 0), of_all),
+            *(". It misses by ", quote(np.max(np.abs(states - lamp)), 2), " at most."),
+        ),
+        f"weaken the loop. Type 0.5 for U in {page.cells(weights[1])}, then 0. How long is a press remembered?",
+    )

@@ -1,0 +1,136 @@
+"""What the sheets on recurrence share: an RNN of one unit, its task, and a layout with time running across."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cellgrad.engine.scanning import scan
+from cellgrad.engine.symbols import Array, Constant, Input
+from cellgrad.layout import theme
+from cellgrad.layout.addresses import Area
+from cellgrad.layout.charts import Axis, Chart, Series
+from cellgrad.layout.lesson_page import LessonPage
+from cellgrad.layout.page import LEFT
+from cellgrad.layout.rules import Limits, limited
+from cellgrad.layout.tables import Column
+from cellgrad.maths.layers import Recurrence, RnnStep, rnn_step
+
+WEIGHT_NAMES = ("W", "U", "b")
+WEIGHT_LIMITS = Limits(-50, 50)  # With inputs of one digit, no sum can then overflow a sigmoid's EXP.
+BLANK_STATE = Constant(np.zeros(1))
+SUM_EQUATION, STATE_EQUATION = "zₜ = W·xₜ + b + U·hₜ₋₁", "hₜ = tanh(zₜ)"
+LAMP_EQUATION = "the latest press"
+_NEAR = 0.5
+
+
+def one_unit(from_input: float, from_state: float) -> tuple[Array, Array, Array]:
+    """W, U and b, to type over."""
+    return limited([[from_input]], WEIGHT_LIMITS), limited([[from_state]], WEIGHT_LIMITS), limited([0], WEIGHT_LIMITS)
+
+
+def button_presses(*values: int) -> Array:
+    return limited(np.reshape(values, (-1, 1)), Limits(-1, 1))
+
+
+def latest_marked(values: Array, marks: Array) -> Array:
+    """At each step, the latest value whose mark is not 0."""
+
+    def step(held: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
+        held = np.where(row[1] != 0, row[0], held)
+        return held, held
+
+    return scan(step, BLANK_STATE, (values, marks))[1]
+
+
+def unrolled(weights: Iterable[Sequence[Array]], rows: Array, start: Array = BLANK_STATE) -> list[RnnStep]:
+    """With each step's W, U and b. Unlike a scan's, these steps are symbols apart, and so each has a gradient."""
+    steps: list[RnnStep] = []
+    for (kernel, recurrent, bias), row in zip(weights, rows, strict=False):
+        steps.append(rnn_step(Recurrence(kernel, recurrent, bias), steps[-1].state if steps else start, row))
+    return steps
+
+
+def states_of(steps: Sequence[RnnStep]) -> Array:
+    return np.stack([step.state for step in steps])
+
+
+def steps_right(states: Array, lamp: Array) -> tuple[Array, str]:
+    """How many, and the words to follow that number."""
+    return np.sum(np.where(np.abs(states - lamp) < _NEAR, 1, 0)), f" of {len(lamp)} steps"
+
+
+def list_settings(page: LessonPage, top: int, items: Iterable[Column]) -> None:
+    """Down the sheet's left side, each beside its name."""
+    for row, item in enumerate(items, top):
+        page.sheet.write(row, LEFT, item.header, theme.NAME, 2)
+        page.framed(item, row, LEFT + 2, 1)
+
+
+def weight_columns(weights: Sequence[Array]) -> list[Column]:
+    names = ("W, on the input", "U, on the state", "bias b")
+    return [Column(name, weight, theme.PARAMETER, decimals=2) for name, weight in zip(names, weights, strict=True)]
+
+
+class Timeline(NamedTuple):
+    """A column for each step. Rows are named on the left, and explained on the right."""
+
+    page: LessonPage
+    left: int  # The first step's column.
+    count: int
+    gap: int = 0  # Columns between the names and the first step, for what a run starts from.
+
+    def clock(self, row: int) -> Array:
+        times = Input(np.arange(1, self.count + 1))
+        self.label(row, Column("time t", times))
+        self.page.sheet.put(times, row, self.left + np.arange(self.count), theme.FIXED)
+        return times
+
+    def label(self, row: int, item: Column, skipped: int = 0) -> None:
+        sheet, style = self.page.sheet, theme.EQUATION.but(colour=theme.SLATE, indent=1)
+        sheet.write(row, self.left - self.gap - 2, item.header, theme.NAME, 2)
+        if item.equation:
+            sheet.write(row, self.left + self.count + skipped, item.equation, style)
+
+    def whole(self, row: int, item: Column, skipped: int = 0) -> None:
+        """A row that is one array."""
+        self.label(row, item, skipped)
+        self.page.framed(item, row, self.left, self.count)
+
+    def stepwise(self, rows: Sequence[int], steps: Sequence[Sequence[Column]], backward: bool = False) -> None:
+        """Rows that feed one another, told in the order in which they are calculated."""
+        for row, item in zip(rows, steps[0], strict=True):
+            self.label(row, item)
+        for time in range(self.count)[:: -1 if backward else 1]:
+            for row, item in zip(rows, steps[time], strict=True):
+                self.page.framed(item._replace(header=f"{item.header}, t = {time + 1}"), row, self.left + time, 1)
+
+    def start(self, row: int, label: str, value: Array) -> None:
+        self.page.framed(Column(label, value, theme.FIXED, decimals=None), row, self.left - 1, 1)
+
+    def arrows(self, row: int, arrows: str = "↓", side: str = "center", times: slice = slice(None)) -> None:
+        for column in range(self.left, self.left + self.count)[times]:
+            self.page.sheet.write(row, column, arrows, theme.ARROW.but(horizontal=side))
+
+    def forward(self, top: int, steps: Sequence[RnnStep], start: Array, decimals: int = 2) -> None:
+        """Three rows: the sums, arrows, and the states."""
+        self.start(top + 2, "h₀", start)
+        self.arrows(top + 1, "↗    ↓", "left")
+        rows = [
+            (
+                Column("sum z", step.sums, equation=SUM_EQUATION, decimals=decimals),
+                Column("state h", step.state, theme.RESULT, STATE_EQUATION, decimals),
+            )
+            for step in steps
+        ]
+        self.stepwise((top, top + 2), rows)
+
+    def area(self, top: int, rows: int = 1) -> Area:
+        return Area(top, self.left, top + rows - 1, self.left + self.count - 1)
+
+    def chart(self, series: Sequence[Series], heights: Axis) -> Chart:
+        return Chart("", series, Axis("time t", 0, self.count + 1, whole=True), heights)
+
+
+def target_series(name: str, times: Array, targets: Array) -> Series:
+    return Series(name, times, targets.reshape(-1), theme.MUTED, 1.25, dashed=True)
