@@ -18,6 +18,10 @@ from cellgrad.maths.activations import BOOK_SIGMOID
 from cellgrad.maths.layers import LstmStep, Recurrence, lstm_step, rnn
 
 _SCALE = 100  # A digit is held as hundredths, which tanh hardly bends.
+_FAIRNESS = (
+    "The LSTM has 16 weights to this RNN's 4. An RNN of two units can be wired to act as a gate, and holds the digit "
+    "too. What an LSTM adds is that its gates are built in."
+)
 _SOURCES = ("on x", "on m", "bias", "on hₜ₋₁")
 
 
@@ -63,7 +67,8 @@ def draw_gates(book: Book) -> None:
     digits = limited(np.reshape([7, 0, 0, 0, -4, -5, 3, -6, 2, 0, -1, 0], (-1, 1)), Limits(-9, 9))
     marks = limited(np.eye(len(digits), 1), Limits(0, 1))
     rows, wanted = np.concatenate([digits, marks], axis=1), unrolling.latest_marked(digits, marks)
-    gated = limited([[0, 16, -8, 0], [0, -16, 8, 0], [1 / _SCALE, 0, 0, 0], [0, 0, 8, 0]], unrolling.WEIGHT_LIMITS)
+    by_hand = np.array([[0, 16, -8, 0], [0, -16, 8, 0], [1 / _SCALE, 0, 0, 0], [0, 0, 8, 0]])
+    gated = limited(by_hand, unrolling.WEIGHT_LIMITS)
     plain = limited([[1 / _SCALE, 0, 0, 1]], unrolling.WEIGHT_LIMITS)
     sentence = (
         "Hold the marked digit while others go by. Each network has one unit, set by hand. "
@@ -71,32 +76,31 @@ def draw_gates(book: Book) -> None:
     )
     page = book.lesson("LSTM", "An LSTM: gates that guard a memory", sentence, 24)
     line = unrolling.Timeline(page, 9, len(digits), gap=1)
-    page.heading(4, LEFT, 24, "Give both the same digits and marks")
-    times = line.clock(5)
-    line.whole(6, Column("digit x", digits, equation="from −9 to 9"))
-    line.whole(7, Column("mark m", marks, equation="1 means: hold this one"))
-    line.whole(8, Column("target y", wanted, equation="the latest marked digit", decimals=None))
+    unrolling.spaced_heading(page, 4, LEFT, 24, "Give both the same digits and marks")
+    times = line.clock(6)
+    line.whole(7, Column("digit x", digits, equation="from −9 to 9"))
+    line.whole(8, Column("mark m", marks, equation="1 means: hold this one"))
+    line.whole(9, Column("target y", wanted, equation="the latest marked digit", decimals=None))
 
-    page.heading(
-        9, LEFT, 24, "The LSTM: each of its four sums weighs x, m and the last state, by the weights on its left"
-    )
-    answers = [_SCALE * _draw_lstm(line, 11, gated, rows)]
-    line.whole(17, Column("LSTM's answer", answers[0], theme.RESULT, f"{_SCALE}·h", 1))
+    page.heading(10, LEFT, 24, "The LSTM: four sums of x, m and the last state, each with the weights on its left")
+    answers = [_SCALE * _draw_lstm(line, 12, gated, rows)]
+    line.whole(18, Column("LSTM says", answers[0], theme.RESULT, f"{_SCALE}·h", 1))
 
-    page.heading(18, LEFT, 24, "The RNN: one sum, and no gates")
-    _draw_weights(page, 20, "the RNN's weights", plain)
-    line.start(20, "h₀", start := Input([0]))
-    line.whole(20, Column("state h", states := rnn(_as_layer(plain), rows, start), equation="hₜ = tanh(sum)"))
+    page.heading(19, LEFT, 24, "The RNN: one such sum, which mixes every new digit into the old state")
+    _draw_weights(page, 21, "the RNN's weights", plain)
+    line.start(21, "h₀", start := Input([0]))
+    line.whole(21, Column("state h", states := rnn(_as_layer(plain), rows, start), equation="hₜ = tanh(sum)"))
     answers.append(_SCALE * states)
-    line.whole(21, Column("RNN's answer", answers[1], theme.RESULT, f"{_SCALE}·h", 1))
+    line.whole(22, Column("RNN says", answers[1], theme.RESULT, f"{_SCALE}·h", 1))
+    page.sheet.write(24, LEFT, _FAIRNESS, theme.BODY.but(colour=theme.SLATE, vertical="top"), 4, 8)
 
     series = [
         unrolling.target_series("target", times, wanted),
         Series("LSTM", times, answers[0][:, 0], theme.GREEN, marker=7),
         Series("RNN", times, answers[1][:, 0], theme.VERMILION, marker=5),
     ]
-    page.sheet.heights[22] = 8
-    page.chart_at(line.chart(series, Axis("answer")), 23, 7, 15, 11)
+    page.sheet.heights[23] = 8
+    page.chart_at(line.chart(series, Axis("answer")), 24, 7, 15, 11)
     page.conclude(
         text(
             *("At the last step the target is ", quote(wanted[-1, 0], 1), ". The LSTM answers "),

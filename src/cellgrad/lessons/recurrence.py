@@ -1,7 +1,5 @@
 """Recurrence: an RNN unrolled, and then the sheets on its gradient, its training and the LSTM."""
 
-from itertools import repeat
-
 import numpy as np
 
 from cellgrad.engine.functions import quote, text
@@ -25,33 +23,33 @@ def draw(book: Book) -> None:
 def _draw_unrolled(book: Book) -> None:
     weights, start = unrolling.one_unit(4, 2), Input([0])
     presses = unrolling.button_presses(1, 0, 0, 0, -1, 0, 0, 1, 0, 0)
-    steps, lamp = unrolling.unrolled(repeat(weights), presses, start), unrolling.latest_marked(presses, presses)
+    run, lamp = unrolling.Unrolled(weights, presses, start), unrolling.latest_marked(presses, presses)
     sentence = (
-        "A lamp has two buttons: 1 is on, −1 is off, and 0 is no press. Is it lit? "
-        "To know, the unit reads its own last state as well as the input."
+        "A lamp has on and off buttons. Is it lit (1) or dark (−1)? "
+        "To know between presses, the unit also reads its own last state."
     )
     page = book.lesson("Unrolled", "An RNN, unrolled in time", sentence, 21, zoom=100)
     page.heading(4, LEFT, 3, "Set three weights")
     unrolling.list_settings(page, 6, unrolling.weight_columns(weights))
-    page.heading(4, 6, 17, "Run along the presses: every column is the same unit, with the same weights")
-    page.sheet.heights[5] = 8
+    unrolling.spaced_heading(
+        page, 4, 6, 16, "Run along the presses: every column is the same unit, with the same weights"
+    )
     line = unrolling.Timeline(page, 9, len(presses), gap=1)
     times = line.clock(6)
-    line.whole(7, Column("press x", presses, equation="1 on, −1 off, 0 no press"))
+    line.whole(7, Column("press x", presses, equation=unrolling.PRESS_EQUATION))
     line.arrows(8)
-    line.forward(9, steps, start)
-    line.whole(12, Column("lamp y", lamp, equation=f"the target: {unrolling.LAMP_EQUATION}", decimals=None))
-    states = unrolling.states_of(steps)
+    line.forward(9, run.steps, start)
+    line.whole(12, Column("lamp y", lamp, equation=unrolling.LAMP_EQUATION, decimals=None))
+    states = run.states
     series = [
         unrolling.target_series("lamp y", times, lamp),
         Series("state h", times, states[:, 0], theme.GREEN, marker=7),
     ]
     page.sheet.heights[13] = 8
-    page.chart_at(line.chart(series, Axis("", -1.5, 1.5)), 14, 7, 13, 9)
-    right, of_all = unrolling.steps_right(states, lamp)
+    page.chart_at(line.chart(series, Axis("", -1.5, 1.5)), 14, 7, 13, 12)
     page.conclude(
         text(
-            *("The state is within 0.5 of the lamp at ", quote(right, 0), of_all),
+            *("The state is ", unrolling.steps_right(states, lamp)),
             *(". It misses by ", quote(np.max(np.abs(states - lamp)), 2), " at most."),
         ),
         f"weaken the loop. Type 0.5 for U in {page.cells(weights[1])}, then 0. How long is a press remembered?",

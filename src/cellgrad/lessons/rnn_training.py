@@ -1,13 +1,11 @@
 """The RNN learns the lamp, with a row of formulas for each update."""
 
 from collections.abc import Sequence
-from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from cellgrad.engine.functions import quote, text
-from cellgrad.engine.gradients import gradients
 from cellgrad.engine.scanning import scan
 from cellgrad.engine.symbols import Array
 from cellgrad.layout import theme
@@ -26,62 +24,62 @@ _Arrays = tuple[Array, ...]
 
 class _Update(NamedTuple):
     weights: _Arrays
+    presses: Array
     states: _Arrays
+    misses: Array
     error: Array
     deltas: _Arrays
     slopes: _Arrays
     new: _Arrays
 
 
-def _train(first: _Arrays, presses: Array, lamp: Array, rate: Array) -> tuple[_Arrays, _Update]:
-    def update(weights: _Arrays, row: tuple[Array, Array, Array]) -> tuple[_Arrays, _Update]:
-        presses, lamp, rate = row
-        steps = unrolling.unrolled(repeat(weights), presses)
-        error = TEXTBOOK_LOSSES["mean_squared_error"].function(lamp[:, 0], unrolling.states_of(steps)[:, 0])
-        found = gradients(error, weights, [step.sums for step in steps])
-        new = tuple(weight - rate * found[weight] for weight in weights)
-        states, deltas = zip(*((step.state, found[step.sums]) for step in steps), strict=True)
-        return new, _Update(weights, states, error, deltas, tuple(found[weight] for weight in weights), new)
-
-    return scan(update, first, tuple(np.broadcast_to(one, (_UPDATES, *one.shape)) for one in (presses, lamp, rate)))
+def _update(weights: _Arrays, given: _Arrays) -> tuple[_Arrays, _Update]:
+    presses, lamp, rate = given
+    run = unrolling.Unrolled(weights, presses)
+    error = TEXTBOOK_LOSSES["mean_squared_error"].function(lamp[:, 0], run.states[:, 0])
+    at_steps, shares = run.back_from(error)
+    slopes = tuple(np.sum(share) for share in shares)
+    new = tuple(weight - rate * slope for weight, slope in zip(weights, slopes, strict=True))
+    states, deltas = tuple(step.state for step in run.steps), tuple(slope.sums for slope in at_steps)
+    return new, _Update(weights, presses, states, run.states[:, 0] - lamp[:, 0], error, deltas, slopes, new)
 
 
 def draw_rnn_training(book: Book) -> None:
     first, rate = unrolling.one_unit(0.5, 0), inputs(learning_rate=0.5)["learning_rate"]
     presses = unrolling.button_presses(1, 0, 0, -1, 0, 0, 1, 0)
     lamp = unrolling.latest_marked(presses, presses)
-    learned, updates = _train(first, presses, lamp, rate)
+    given = tuple(np.broadcast_to(one, (_UPDATES, *one.shape)) for one in (presses, lamp, rate))
+    learned, updates = scan(_update, first, given)
     numbers = counter("update", _UPDATES)
 
     sentence = (
-        f"It starts with U = 0, and so with no memory. Each of {_UPDATES} updates, a row of Training, "
-        "runs forward and back through time, and scores every step."
+        f"With U = 0 it has no memory, and must learn one. Each of {_UPDATES} updates, a row of Training, "
+        "runs forward, scores every step, and goes back through time."
     )
     page = book.lesson("Learned", "The RNN learns to remember", sentence, 24)
     page.heading(4, LEFT, 3, "Start")
-    unrolling.list_settings(page, 5, [*unrolling.weight_columns(first), Column("rate η", rate)])
-    page.heading(4, 6, 18, "Give it one sequence to learn from")
+    unrolling.list_settings(page, 6, [*unrolling.weight_columns(first), Column("rate η", rate)])
+    unrolling.spaced_heading(page, 4, 6, 20, "Give it one sequence to learn from")
     line = unrolling.Timeline(page, 8, len(presses))
-    line.clock(5)
-    line.whole(6, Column("press x", presses, equation="1 on, −1 off, 0 no press"))
-    line.whole(7, Column("lamp y", lamp, equation=f"the target: {unrolling.LAMP_EQUATION}", decimals=None))
+    line.clock(6)
+    line.whole(7, Column("press x", presses, equation=unrolling.PRESS_EQUATION))
+    line.whole(8, Column("lamp y", lamp, equation=unrolling.LAMP_EQUATION, decimals=None))
 
     page.heading(10, LEFT, 3, "Train")
-    unrolling.list_settings(page, 11, unrolling.weight_columns(learned))
-    page.heading(10, 6, 18, "Test it on new presses, with a longer wait")
+    unrolling.list_settings(page, 12, unrolling.weight_columns(learned))
+    unrolling.spaced_heading(page, 10, 6, 20, "Test it on presses that it has not seen")
     unseen = unrolling.button_presses(-1, 0, 1, 0, 0, 0, 0, 0, 0, 0, -1, 0)
     wanted = unrolling.latest_marked(unseen, unseen)
     line = unrolling.Timeline(page, 8, len(unseen))
-    times = line.clock(11)
-    line.whole(12, Column("new press x", unseen))
-    line.whole(13, Column("new lamp y", wanted, decimals=None))
+    times = line.clock(12)
+    line.whole(13, Column("new press x", unseen))
+    line.whole(14, Column("new lamp y", wanted, decimals=None))
     before, after = (
         rnn(Recurrence(kernel, recurrent, bias), unseen, unrolling.BLANK_STATE)
         for kernel, recurrent, bias in (first, learned)
     )
-    equation = "tanh(W·xₜ + b + U·hₜ₋₁)"
-    line.whole(14, Column("h, untrained", before, equation=equation, decimals=2))
-    line.whole(15, Column("h, trained", after, theme.RESULT, "the same, with the new weights", 2))
+    line.whole(15, Column("h, untrained", before, equation="hₜ = tanh(W·xₜ + b + U·hₜ₋₁)", decimals=2))
+    line.whole(16, Column("h, trained", after, theme.RESULT, "the same, with the trained weights", 2))
 
     paths = [
         Series(name, numbers.symbol, path.reshape(-1))
@@ -93,47 +91,46 @@ def draw_rnn_training(book: Book) -> None:
         Series("untrained", times, before[:, 0], theme.ORANGE, marker=5),
         Series("trained", times, after[:, 0], theme.GREEN, marker=7),
     ]
-    page.sheet.heights[16] = 8
-    page.chart_at(Chart("The error", [curve], counting("update", _UPDATES), Axis("", 0)), 17, LEFT, 6, 12)
-    page.chart_at(Chart("The weights", paths, counting("update", _UPDATES)), 17, 8, 7, 12)
-    page.chart_at(line.chart(series, Axis("", -1.5, 1.5))._replace(title="The test"), 17, 15, 9, 12)
-    right, of_all = unrolling.steps_right(after, wanted)
+    page.sheet.heights[17] = 8
+    page.chart_at(Chart("The error", [curve], counting("update", _UPDATES), Axis("", 0)), 18, LEFT, 6, 14)
+    page.chart_at(Chart("The weights", paths, counting("update", _UPDATES)), 18, 8, 7, 14)
+    page.chart_at(line.chart(series, Axis("", -1.5, 1.5))._replace(title="The test"), 18, 15, 11, 14)
     outcome = text(
         *("The error goes from ", quote(updates.error[0], 3), " to ", quote(updates.error[-1], 3)),
-        *(", and U ends at ", quote(learned[1][0, 0], 2), ". In the test, h is within 0.5 of the lamp at "),
-        *(quote(right, 0), of_all, "."),
+        *(", and U ends at ", quote(learned[1][0, 0], 2), ". In the test, h is "),
+        *(unrolling.steps_right(after, wanted), "."),
     )
     page.conclude(
         unless_blown_up(outcome, np.sum(after)),
         f"leave it nothing to remember. Type −1 in {page.cells(presses[1:3])} and {page.cells(presses[7])}, "
-        f"and 1 in {page.cells(presses[4:6])}. The error is small, but does it pass the test?",
+        f"and 1 in {page.cells(presses[4:6])}. Does a small error mean that it passes the test?",
     )
-    sentence = "Each row runs forward with the weights that the row above ends on, then back, and then updates them."
-    book.long_table("Training", "The RNN's updates", sentence, [numbers, *_workings(updates)], 8)
+    sentence = "Each row takes the weights from the row above, runs forward, runs back, and updates them."
+    book.long_table("Training", "The RNN's updates", sentence, [numbers, *_workings(updates)])
 
 
 def _workings(updates: _Update) -> list[Column]:
-    def named(header: str, symbols: Sequence[Array], style: theme.Style, equations: Sequence[str]) -> list[Column]:
-        return [
-            Column(header.format(name), one, style, equation)
-            for name, one, equation in zip(unrolling.WEIGHT_NAMES, symbols, equations, strict=True)
-        ]
+    def by_weight(header: str, symbols: _Arrays, style: theme.Style, equations: Sequence[str]) -> list[Column]:
+        named = zip(unrolling.WEIGHT_NAMES, symbols, equations, strict=True)
+        return [Column(header.format(name), one, style, equation.format(name)) for name, one, equation in named]
 
     marks = "₁₂₃₄₅₆₇₈"
+    recalled, returned = ["", *(f" + U·h{mark}" for mark in marks)], [*(f"δ{mark}·U + " for mark in marks[1:]), ""]
     states = [
-        Column(f"h{mark}", one, equation="tanh(W·x + b + U·h)") for mark, one in zip(marks, updates.states, strict=True)
+        Column(f"h{mark}", updates.states[time], equation=f"tanh(W·x{mark} + b{recalled[time]})")
+        for time, mark in enumerate(marks)
     ]
     deltas = [
-        Column(
-            f"δ{mark}", one, theme.GRADIENT, "(2(h − y) / 8" + f" + δ{following}·U" * bool(following) + ")·(1 − h²)", 4
-        )
-        for mark, following, one in zip(marks, [*marks[1:], ""], updates.deltas, strict=True)
+        Column(f"δ{mark}", updates.deltas[time], theme.GRADIENT, f"({returned[time]}2·e{mark}/8) × (1 − h{mark}²)", 4)
+        for time, mark in enumerate(marks)
     ]
     return [
-        *named("{}", updates.weights, theme.PARAMETER, ["so far"] * 3),
+        *by_weight("{}", updates.weights, theme.PARAMETER, ["so far"] * 3),
+        Column("presses", updates.presses, equation="x", decimals=None, names=[f"x{mark}" for mark in marks]),
         *states,
-        Column("error E", updates.error, theme.RESULT, "mean (h − y)²", 4),
+        Column("misses", updates.misses, equation="e = h − y", names=[f"e{mark}" for mark in marks]),
+        Column("error E", updates.error, theme.RESULT, "mean e²", 4),
         *deltas[::-1],
-        *named("∂E/∂{}", updates.slopes, theme.GRADIENT, ["Σ δₜ·xₜ", "Σ δₜ·hₜ₋₁", "Σ δₜ"]),
-        *named("new {}", updates.new, theme.PARAMETER, [f"{name} − η ∂E/∂{name}" for name in unrolling.WEIGHT_NAMES]),
+        *by_weight("∂E/∂{}", updates.slopes, theme.GRADIENT, [f"Σ {share}" for share in unrolling.SHARE_EQUATIONS]),
+        *by_weight("new {}", updates.new, theme.PARAMETER, ["{0} − η ∂E/∂{0}"] * 3),
     ]

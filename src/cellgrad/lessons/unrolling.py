@@ -1,12 +1,15 @@
 """What the sheets on recurrence share: an RNN of one unit, its task, and a layout with time running across."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
+from cellgrad.engine.functions import quote, text
+from cellgrad.engine.gradients import gradients
 from cellgrad.engine.scanning import scan
-from cellgrad.engine.symbols import Array, Constant, Input
+from cellgrad.engine.symbols import Array, Constant, Input, as_symbol, copy_of
 from cellgrad.layout import theme
 from cellgrad.layout.addresses import Area
 from cellgrad.layout.charts import Axis, Chart, Series
@@ -18,13 +21,13 @@ from cellgrad.maths.layers import Recurrence, RnnStep, rnn_step
 
 WEIGHT_NAMES = ("W", "U", "b")
 WEIGHT_LIMITS = Limits(-50, 50)  # With inputs of one digit, no sum can then overflow a sigmoid's EXP.
-BLANK_STATE = Constant(np.zeros(1))
-SUM_EQUATION, STATE_EQUATION = "zₜ = W·xₜ + b + U·hₜ₋₁", "hₜ = tanh(zₜ)"
-LAMP_EQUATION = "the latest press"
+BLANK_STATE: Array = Constant(np.zeros(1))
+PRESS_EQUATION, LAMP_EQUATION = "1 on, −1 off, 0 no press", "the target: the latest press"
+SHARE_EQUATIONS = ("δₜ·xₜ", "δₜ·hₜ₋₁", "δₜ")
 _NEAR = 0.5
 
 
-def one_unit(from_input: float, from_state: float) -> tuple[Array, Array, Array]:
+def one_unit(from_input: float, from_state: float) -> tuple[Array, ...]:
     """W, U and b, to type over."""
     return limited([[from_input]], WEIGHT_LIMITS), limited([[from_state]], WEIGHT_LIMITS), limited([0], WEIGHT_LIMITS)
 
@@ -43,28 +46,49 @@ def latest_marked(values: Array, marks: Array) -> Array:
     return scan(step, BLANK_STATE, (values, marks))[1]
 
 
-def unrolled(weights: Iterable[Sequence[Array]], rows: Array, start: Array = BLANK_STATE) -> list[RnnStep]:
-    """With each step's W, U and b. Unlike a scan's, these steps are symbols apart, and so each has a gradient."""
-    steps: list[RnnStep] = []
-    for (kernel, recurrent, bias), row in zip(weights, rows, strict=False):
-        steps.append(rnn_step(Recurrence(kernel, recurrent, bias), steps[-1].state if steps else start, row))
-    return steps
+class Unrolled:
+    """Unlike a scan's, these steps are symbols apart, each with its own copy of W, U and b, and so its own gradient."""
+
+    def __init__(self, weights: Sequence[Array], rows: Array, start: Array = BLANK_STATE) -> None:
+        self._copies = [[copy_of(as_symbol(weight)) for weight in weights] for _ in rows]
+        self.steps: list[RnnStep] = []
+        state = start
+        for (kernel, recurrent, bias), row in zip(self._copies, rows, strict=True):
+            self.steps.append(rnn_step(Recurrence(kernel, recurrent, bias), state, row))
+            state = self.steps[-1].state
+        self.states = np.stack([step.state for step in self.steps])
+
+    def back_from(self, error: Array) -> tuple[list[RnnStep], list[Array]]:
+        """The gradient at each step's sum and state; and for each weight, every step's share of its gradient."""
+        copies, passed = list(chain(*self._copies)), list(chain(*self.steps))
+        found = gradients(error, copies, passed)
+        slopes = [RnnStep(found[step.sums], found[step.state]) for step in self.steps]
+        return slopes, [np.stack([found[own] for own in like]).reshape(-1) for like in zip(*self._copies, strict=True)]
 
 
-def states_of(steps: Sequence[RnnStep]) -> Array:
-    return np.stack([step.state for step in steps])
+def steps_right(states: Array, lamp: Array) -> Array:
+    count = np.sum(np.where(np.abs(states - lamp) < _NEAR, 1, 0))
+    return text(f"within {_NEAR} of the lamp at ", quote(count, 0), f" of {len(lamp)} steps")
 
 
-def steps_right(states: Array, lamp: Array) -> tuple[Array, str]:
-    """How many, and the words to follow that number."""
-    return np.sum(np.where(np.abs(states - lamp) < _NEAR, 1, 0)), f" of {len(lamp)} steps"
+def _put_cell(page: LessonPage, item: Column, row: int, column: int) -> None:
+    """It keeps its decimals however small it is, to read like its neighbours."""
+    block = page.framed(item, row, column, 1)
+    if item.decimals and block.style.role != "input":
+        block.style = block.style.but(number_format="0." + "0" * item.decimals)
+
+
+def spaced_heading(page: LessonPage, row: int, column: int, span: int, words: str) -> None:
+    """The row under it is a thin gap."""
+    page.heading(row, column, span, words)
+    page.sheet.heights[row + 1] = 6
 
 
 def list_settings(page: LessonPage, top: int, items: Iterable[Column]) -> None:
     """Down the sheet's left side, each beside its name."""
     for row, item in enumerate(items, top):
         page.sheet.write(row, LEFT, item.header, theme.NAME, 2)
-        page.framed(item, row, LEFT + 2, 1)
+        _put_cell(page, item, row, LEFT + 2)
 
 
 def weight_columns(weights: Sequence[Array]) -> list[Column]:
@@ -77,39 +101,39 @@ class Timeline(NamedTuple):
 
     page: LessonPage
     left: int  # The first step's column.
-    count: int
+    length: int
     gap: int = 0  # Columns between the names and the first step, for what a run starts from.
 
     def clock(self, row: int) -> Array:
-        times = Input(np.arange(1, self.count + 1))
+        times = Input(np.arange(1, self.length + 1))
         self.label(row, Column("time t", times))
-        self.page.sheet.put(times, row, self.left + np.arange(self.count), theme.FIXED)
+        self.page.sheet.put(times, row, self.left + np.arange(self.length), theme.FIXED)
         return times
 
     def label(self, row: int, item: Column, skipped: int = 0) -> None:
         sheet, style = self.page.sheet, theme.EQUATION.but(colour=theme.SLATE, indent=1)
         sheet.write(row, self.left - self.gap - 2, item.header, theme.NAME, 2)
         if item.equation:
-            sheet.write(row, self.left + self.count + skipped, item.equation, style)
+            sheet.write(row, self.left + self.length + skipped, item.equation, style)
 
     def whole(self, row: int, item: Column, skipped: int = 0) -> None:
         """A row that is one array."""
         self.label(row, item, skipped)
-        self.page.framed(item, row, self.left, self.count)
+        self.page.framed(item, row, self.left, self.length)
 
     def stepwise(self, rows: Sequence[int], steps: Sequence[Sequence[Column]], backward: bool = False) -> None:
         """Rows that feed one another, told in the order in which they are calculated."""
         for row, item in zip(rows, steps[0], strict=True):
             self.label(row, item)
-        for time in range(self.count)[:: -1 if backward else 1]:
+        for time in range(self.length)[:: -1 if backward else 1]:
             for row, item in zip(rows, steps[time], strict=True):
-                self.page.framed(item._replace(header=f"{item.header}, t = {time + 1}"), row, self.left + time, 1)
+                _put_cell(self.page, item._replace(header=f"{item.header}, t = {time + 1}"), row, self.left + time)
 
     def start(self, row: int, label: str, value: Array) -> None:
         self.page.framed(Column(label, value, theme.FIXED, decimals=None), row, self.left - 1, 1)
 
     def arrows(self, row: int, arrows: str = "↓", side: str = "center", times: slice = slice(None)) -> None:
-        for column in range(self.left, self.left + self.count)[times]:
+        for column in range(self.left, self.left + self.length)[times]:
             self.page.sheet.write(row, column, arrows, theme.ARROW.but(horizontal=side))
 
     def forward(self, top: int, steps: Sequence[RnnStep], start: Array, decimals: int = 2) -> None:
@@ -118,19 +142,19 @@ class Timeline(NamedTuple):
         self.arrows(top + 1, "↗    ↓", "left")
         rows = [
             (
-                Column("sum z", step.sums, equation=SUM_EQUATION, decimals=decimals),
-                Column("state h", step.state, theme.RESULT, STATE_EQUATION, decimals),
+                Column("sum z", step.sums, equation="zₜ = W·xₜ + b + U·hₜ₋₁", decimals=decimals),
+                Column("state h", step.state, theme.RESULT, "hₜ = tanh(zₜ)", decimals),
             )
             for step in steps
         ]
         self.stepwise((top, top + 2), rows)
 
-    def area(self, top: int, rows: int = 1) -> Area:
-        return Area(top, self.left, top + rows - 1, self.left + self.count - 1)
+    def area(self, row: int) -> Area:
+        return Area(row, self.left, row, self.left + self.length - 1)
 
     def chart(self, series: Sequence[Series], heights: Axis) -> Chart:
-        return Chart("", series, Axis("time t", 0, self.count + 1, whole=True), heights)
+        return Chart("", series, Axis("time t", 0, self.length + 1, whole=True), heights)
 
 
 def target_series(name: str, times: Array, targets: Array) -> Series:
-    return Series(name, times, targets.reshape(-1), theme.MUTED, 1.25, dashed=True)
+    return Series(name, times, targets.reshape(-1), theme.INK, 1.25, dashed=True)
