@@ -143,6 +143,15 @@ def column_rule(blocks: Sequence[Block], right: int) -> Rule:
     return Rule([block.symbol for block in blocks], holds, Rank.ORDER, "column added", message)
 
 
+def stack_rule(blocks: Sequence[Block]) -> Rule:
+    """For inputs of one row each that stand on top of one another, and so look like one table."""
+    sheet, first, bottom = blocks[0].sheet, blocks[0].area(), blocks[-1].area().bottom
+    height = bottom - first.top + 1
+    holds = _counted(operations.ROWS, sheet, first._replace(bottom=bottom), height) == height
+    message = f"A row was inserted or deleted on {sheet.name}. Undo that."
+    return Rule([block.symbol for block in blocks], holds, Rank.SHAPE, "rows changed", message)
+
+
 def workings_rules(sheet: Sheet) -> Iterator[Rule]:
     """For a sheet that is one long table of formulas. Sums over its rows would pass over a lost or moved one."""
     about = [block.symbol for block in sheet.blocks if not isinstance(block.symbol, Input)]
