@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from cellgrad.engine.functions import quote, text
+from cellgrad.engine.scanning import scan
 from cellgrad.engine.symbols import Array, Input
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Series
 from cellgrad.layout.lesson_page import LessonPage
 from cellgrad.layout.page import LEFT
-from cellgrad.layout.rules import Limits, limited
+from cellgrad.layout.rules import Limits, limited, stack_rule
 from cellgrad.layout.tables import Column
 from cellgrad.lessons import unrolling
 from cellgrad.maths.activations import BOOK_SIGMOID
@@ -38,18 +39,19 @@ def _draw_weights(page: LessonPage, top: int, label: str, table: Array) -> None:
 
 def _draw_lstm(line: unrolling.Timeline, top: int, table: Array, rows: Array) -> Array:
     """Returns its states."""
-    before: tuple[Array, Array] = Input([0]), Input([0])
+
+    def advance(before: tuple[Array, Array], row: Array) -> tuple[tuple[Array, Array], LstmStep]:
+        after = lstm_step(_as_layer(table), before, row)
+        return (after.state, after.memory), after
+
+    start: tuple[Array, Array] = Input([0]), Input([0])
+    steps = scan(advance, start, rows)[1]
     _draw_weights(line.page, top, "the LSTM's weights", table)
-    line.start(top + 4, "c₀", before[1])
-    line.start(top + 5, "h₀", before[0])
-    steps = []
-    for row in rows:
-        steps.append(step := lstm_step(_as_layer(table), before, row))
-        before = step.state, step.memory
-    line.stepwise(range(top, top + 6), list(map(_parts, steps)))
-    for gate in (0, 1, 3):
-        line.page.sheet.highlights.append((line.area(top + gate), "bars"))
-    return np.stack([step.state for step in steps])
+    line.start(top + 4, "c₀", start[1])
+    line.start(top + 5, "h₀", start[0])
+    blocks = [line.whole(row, item) for row, item in enumerate(_parts(steps), top)]
+    line.page.sheet.highlights += [(gate.area(), "bars") for gate in (blocks[0], blocks[1], blocks[3])]
+    return steps.state
 
 
 def _parts(step: LstmStep) -> Sequence[Column]:
@@ -78,8 +80,11 @@ def draw_gates(book: Book) -> None:
     line = unrolling.Timeline(page, 9, len(digits), gap=1)
     unrolling.spaced_heading(page, 4, LEFT, 24, "Give both the same digits and marks")
     times = line.clock(6)
-    line.whole(7, Column("digit x", digits, equation="from −9 to 9"))
-    line.whole(8, Column("mark m", marks, equation="1 means: hold this one"))
+    given = (
+        Column("digit x", digits, equation="from −9 to 9"),
+        Column("mark m", marks, equation="1 means: hold this one"),
+    )
+    book.checks.rules.append(stack_rule([line.whole(row, item) for row, item in enumerate(given, 7)]))
     line.whole(9, Column("target y", wanted, equation="the latest marked digit", decimals=None))
 
     page.heading(10, LEFT, 24, "The LSTM: four sums of x, m and the last state, each with the weights on its left")

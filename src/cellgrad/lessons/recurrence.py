@@ -7,7 +7,6 @@ from cellgrad.engine.symbols import Input
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Series
-from cellgrad.layout.page import LEFT
 from cellgrad.layout.tables import Column
 from cellgrad.lessons import unrolling
 from cellgrad.lessons.gates import draw_gates
@@ -29,8 +28,7 @@ def _draw_unrolled(book: Book) -> None:
         "To know between presses, the unit also reads its own last state."
     )
     page = book.lesson("Unrolled", "An RNN, unrolled in time", sentence, 21, zoom=100)
-    page.heading(4, LEFT, 3, "Set three weights")
-    unrolling.list_settings(page, 6, unrolling.weight_columns(weights))
+    unrolling.ask_for_weights(book, page, weights)
     unrolling.spaced_heading(
         page, 4, 6, 16, "Run along the presses: every column is the same unit, with the same weights"
     )

@@ -15,7 +15,7 @@ from cellgrad.layout.lesson_page import unless_blown_up
 from cellgrad.layout.page import LEFT, inputs
 from cellgrad.layout.tables import Column, counter
 from cellgrad.lessons import unrolling
-from cellgrad.maths.layers import Recurrence, rnn
+from cellgrad.maths.layers import rnn
 from cellgrad.maths.losses import TEXTBOOK_LOSSES
 
 _UPDATES = 60
@@ -57,16 +57,14 @@ def draw_rnn_training(book: Book) -> None:
         "runs forward, scores every step, and goes back through time."
     )
     page = book.lesson("Learned", "The RNN learns to remember", sentence, 24)
-    page.heading(4, LEFT, 3, "Start")
-    unrolling.list_settings(page, 6, [*unrolling.weight_columns(first), Column("rate η", rate)])
+    unrolling.ask_for_weights(book, page, first, Column("rate η", rate))
     unrolling.spaced_heading(page, 4, 6, 20, "Give it one sequence to learn from")
     line = unrolling.Timeline(page, 8, len(presses))
     line.clock(6)
     line.whole(7, Column("press x", presses, equation=unrolling.PRESS_EQUATION))
     line.whole(8, Column("lamp y", lamp, equation=unrolling.LAMP_EQUATION, decimals=None))
 
-    page.heading(10, LEFT, 3, "Train")
-    unrolling.list_settings(page, 12, unrolling.weight_columns(learned))
+    unrolling.list_settings(page, 10, "Train them", unrolling.weight_columns(learned))
     unrolling.spaced_heading(page, 10, 6, 20, "Test it on presses that it has not seen")
     unseen = unrolling.button_presses(-1, 0, 1, 0, 0, 0, 0, 0, 0, 0, -1, 0)
     wanted = unrolling.latest_marked(unseen, unseen)
@@ -74,17 +72,11 @@ def draw_rnn_training(book: Book) -> None:
     times = line.clock(12)
     line.whole(13, Column("new press x", unseen))
     line.whole(14, Column("new lamp y", wanted, decimals=None))
-    before, after = (
-        rnn(Recurrence(kernel, recurrent, bias), unseen, unrolling.BLANK_STATE)
-        for kernel, recurrent, bias in (first, learned)
-    )
+    before, after = (rnn(unrolling.unit_layer(one), unseen, unrolling.BLANK_STATE) for one in (first, learned))
     line.whole(15, Column("h, untrained", before, equation="hₜ = tanh(W·xₜ + b + U·hₜ₋₁)", decimals=2))
     line.whole(16, Column("h, trained", after, theme.RESULT, "the same, with the trained weights", 2))
 
-    paths = [
-        Series(name, numbers.symbol, path.reshape(-1))
-        for name, path in zip(unrolling.WEIGHT_NAMES, updates.new, strict=True)
-    ]
+    paths = [Series(name, numbers.symbol, path) for name, path in zip(unrolling.WEIGHT_NAMES, updates.new, strict=True)]
     curve = Series("error E", numbers.symbol, updates.error, theme.GREEN)
     series = [
         unrolling.target_series("lamp", times, wanted),
@@ -97,7 +89,7 @@ def draw_rnn_training(book: Book) -> None:
     page.chart_at(line.chart(series, Axis("", -1.5, 1.5))._replace(title="The test"), 18, 15, 11, 14)
     outcome = text(
         *("The error goes from ", quote(updates.error[0], 3), " to ", quote(updates.error[-1], 3)),
-        *(", and U ends at ", quote(learned[1][0, 0], 2), ". In the test, h is "),
+        *(", and U ends at ", quote(learned[1], 2), ". In the test, h is "),
         *(unrolling.steps_right(after, wanted), "."),
     )
     page.conclude(

@@ -9,7 +9,6 @@ from cellgrad.engine.symbols import Array, Input
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series
-from cellgrad.layout.page import LEFT
 from cellgrad.layout.rules import Limits, limited
 from cellgrad.layout.tables import Column
 from cellgrad.lessons import unrolling
@@ -29,8 +28,7 @@ def draw_through_time(book: Book) -> None:
         "Here only the last state is scored, so an early step counts only as far as δ gets back to it."
     )
     page = book.lesson("Through time", "Back propagation through time", sentence, 20, column_width=9)
-    page.heading(4, LEFT, 3, "Set the weights")
-    unrolling.list_settings(page, 6, unrolling.weight_columns(weights))
+    unrolling.ask_for_weights(book, page, weights)
     unrolling.spaced_heading(page, 4, 6, 16, "Forward, from left to right")
     line = unrolling.Timeline(page, 9, len(presses), gap=1)
     times = line.clock(6)

@@ -1,6 +1,6 @@
 """What the sheets on recurrence share: an RNN of one unit, its task, and a layout with time running across."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -11,11 +11,12 @@ from cellgrad.engine.gradients import gradients
 from cellgrad.engine.scanning import scan
 from cellgrad.engine.symbols import Array, Constant, Input, as_symbol, copy_of
 from cellgrad.layout import theme
-from cellgrad.layout.addresses import Area
+from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series
 from cellgrad.layout.lesson_page import LessonPage
 from cellgrad.layout.page import LEFT
-from cellgrad.layout.rules import Limits, limited
+from cellgrad.layout.rules import Limits, limited, stack_rule
+from cellgrad.layout.sheet import Block
 from cellgrad.layout.tables import Column
 from cellgrad.maths.layers import Recurrence, RnnStep, rnn_step
 
@@ -29,7 +30,12 @@ _NEAR = 0.5
 
 def one_unit(from_input: float, from_state: float) -> tuple[Array, ...]:
     """W, U and b, to type over."""
-    return limited([[from_input]], WEIGHT_LIMITS), limited([[from_state]], WEIGHT_LIMITS), limited([0], WEIGHT_LIMITS)
+    return tuple(limited(value, WEIGHT_LIMITS) for value in (from_input, from_state, 0))
+
+
+def unit_layer(weights: Sequence[Array]) -> Recurrence:
+    from_input, from_state, bias = weights
+    return Recurrence(from_input.reshape(1, 1), from_state.reshape(1, 1), bias)
 
 
 def button_presses(*values: int) -> Array:
@@ -53,8 +59,8 @@ class Unrolled:
         self._copies = [[copy_of(as_symbol(weight)) for weight in weights] for _ in rows]
         self.steps: list[RnnStep] = []
         state = start
-        for (kernel, recurrent, bias), row in zip(self._copies, rows, strict=True):
-            self.steps.append(rnn_step(Recurrence(kernel, recurrent, bias), state, row))
+        for own, row in zip(self._copies, rows, strict=True):
+            self.steps.append(rnn_step(unit_layer(own), state, row))
             state = self.steps[-1].state
         self.states = np.stack([step.state for step in self.steps])
 
@@ -63,7 +69,7 @@ class Unrolled:
         copies, passed = list(chain(*self._copies)), list(chain(*self.steps))
         found = gradients(error, copies, passed)
         slopes = [RnnStep(found[step.sums], found[step.state]) for step in self.steps]
-        return slopes, [np.stack([found[own] for own in like]).reshape(-1) for like in zip(*self._copies, strict=True)]
+        return slopes, [np.stack([found[own] for own in like]) for like in zip(*self._copies, strict=True)]
 
 
 def steps_right(states: Array, lamp: Array) -> Array:
@@ -71,11 +77,12 @@ def steps_right(states: Array, lamp: Array) -> Array:
     return text(f"within {_NEAR} of the lamp at ", quote(count, 0), f" of {len(lamp)} steps")
 
 
-def _put_cell(page: LessonPage, item: Column, row: int, column: int) -> None:
+def _put_cell(page: LessonPage, item: Column, row: int, column: int) -> Block:
     """It keeps its decimals however small it is, to read like its neighbours."""
     block = page.framed(item, row, column, 1)
     if item.decimals and block.style.role != "input":
         block.style = block.style.but(number_format="0." + "0" * item.decimals)
+    return block
 
 
 def spaced_heading(page: LessonPage, row: int, column: int, span: int, words: str) -> None:
@@ -84,11 +91,17 @@ def spaced_heading(page: LessonPage, row: int, column: int, span: int, words: st
     page.sheet.heights[row + 1] = 6
 
 
-def list_settings(page: LessonPage, top: int, items: Iterable[Column]) -> None:
-    """Down the sheet's left side, each beside its name."""
-    for row, item in enumerate(items, top):
-        page.sheet.write(row, LEFT, item.header, theme.NAME, 2)
-        _put_cell(page, item, row, LEFT + 2)
+def list_settings(page: LessonPage, row: int, heading: str, items: Sequence[Column]) -> list[Block]:
+    """A step down the sheet's left side, with each number beside its name."""
+    spaced_heading(page, row, LEFT, 3, heading)
+    for below, item in enumerate(items, row + 2):
+        page.sheet.write(below, LEFT, item.header, theme.NAME, 2)
+    return [_put_cell(page, item, below, LEFT + 2) for below, item in enumerate(items, row + 2)]
+
+
+def ask_for_weights(book: Book, page: LessonPage, weights: Sequence[Array], *more: Column) -> None:
+    """A sheet's first step."""
+    book.checks.rules.append(stack_rule(list_settings(page, 4, "Set the weights", [*weight_columns(weights), *more])))
 
 
 def weight_columns(weights: Sequence[Array]) -> list[Column]:
@@ -116,10 +129,10 @@ class Timeline(NamedTuple):
         if item.equation:
             sheet.write(row, self.left + self.length + skipped, item.equation, style)
 
-    def whole(self, row: int, item: Column, skipped: int = 0) -> None:
+    def whole(self, row: int, item: Column, skipped: int = 0) -> Block:
         """A row that is one array."""
         self.label(row, item, skipped)
-        self.page.framed(item, row, self.left, self.length)
+        return self.page.framed(item, row, self.left, self.length)
 
     def stepwise(self, rows: Sequence[int], steps: Sequence[Sequence[Column]], backward: bool = False) -> None:
         """Rows that feed one another, told in the order in which they are calculated."""
@@ -148,9 +161,6 @@ class Timeline(NamedTuple):
             for step in steps
         ]
         self.stepwise((top, top + 2), rows)
-
-    def area(self, row: int) -> Area:
-        return Area(row, self.left, row, self.left + self.length - 1)
 
     def chart(self, series: Sequence[Series], heights: Axis) -> Chart:
         return Chart("", series, Axis("time t", 0, self.length + 1, whole=True), heights)
