@@ -14,7 +14,7 @@ from cellgrad.layout.lesson_page import LessonPage
 from cellgrad.layout.page import LEFT
 from cellgrad.layout.rules import Limits, limited, stack_rule
 from cellgrad.layout.tables import Column
-from cellgrad.lessons import unrolling
+from cellgrad.lessons import timeline, unrolling
 from cellgrad.maths.activations import BOOK_SIGMOID
 from cellgrad.maths.layers import LstmStep, Recurrence, lstm_step, rnn
 
@@ -37,7 +37,7 @@ def _draw_weights(page: LessonPage, top: int, label: str, table: Array) -> None:
     page.framed(Column(label, table, theme.PARAMETER), top, LEFT, len(_SOURCES))
 
 
-def _draw_lstm(line: unrolling.Timeline, top: int, table: Array, rows: Array) -> Array:
+def _draw_lstm(line: timeline.Timeline, top: int, table: Array, rows: Array) -> Array:
     """Returns its states."""
 
     def advance(before: tuple[Array, Array], row: Array) -> tuple[tuple[Array, Array], LstmStep]:
@@ -77,8 +77,8 @@ def draw_gates(book: Book) -> None:
         "The RNN weighs every digit alike; the LSTM's gates choose which to let in."
     )
     page = book.lesson("LSTM", "An LSTM: gates that guard a memory", sentence, 24)
-    line = unrolling.Timeline(page, 9, len(digits), gap=1)
-    unrolling.spaced_heading(page, 4, LEFT, 24, "Give both the same digits and marks")
+    line = timeline.Timeline(page, 9, len(digits), gap=1)
+    timeline.spaced_heading(page, 4, LEFT, 24, "Give both the same digits and marks")
     times = line.clock(6)
     given = (
         Column("digit x", digits, equation="from −9 to 9"),
@@ -100,7 +100,7 @@ def draw_gates(book: Book) -> None:
     page.sheet.write(24, LEFT, _FAIRNESS, theme.BODY.but(colour=theme.SLATE, vertical="top"), 4, 8)
 
     series = [
-        unrolling.target_series("target", times, wanted),
+        timeline.target_series("target", times, wanted),
         Series("LSTM", times, answers[0][:, 0], theme.GREEN, marker=7),
         Series("RNN", times, answers[1][:, 0], theme.VERMILION, marker=5),
     ]

@@ -8,7 +8,7 @@ from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Series
 from cellgrad.layout.tables import Column
-from cellgrad.lessons import unrolling
+from cellgrad.lessons import timeline, unrolling
 from cellgrad.lessons.gates import draw_gates
 from cellgrad.lessons.rnn_training import draw_rnn_training
 from cellgrad.lessons.through_time import draw_through_time
@@ -28,11 +28,11 @@ def _draw_unrolled(book: Book) -> None:
         "To know between presses, the unit also reads its own last state."
     )
     page = book.lesson("Unrolled", "An RNN, unrolled in time", sentence, 21, zoom=100)
-    unrolling.ask_for_weights(book, page, weights)
-    unrolling.spaced_heading(
+    timeline.ask_for_weights(book, page, weights)
+    timeline.spaced_heading(
         page, 4, 6, 16, "Run along the presses: every column is the same unit, with the same weights"
     )
-    line = unrolling.Timeline(page, 9, len(presses), gap=1)
+    line = timeline.Timeline(page, 9, len(presses), gap=1)
     times = line.clock(6)
     line.whole(7, Column("press x", presses, equation=unrolling.PRESS_EQUATION))
     line.arrows(8)
@@ -40,7 +40,7 @@ def _draw_unrolled(book: Book) -> None:
     line.whole(12, Column("lamp y", lamp, equation=unrolling.LAMP_EQUATION, decimals=None))
     states = run.states
     series = [
-        unrolling.target_series("lamp y", times, lamp),
+        timeline.target_series("lamp y", times, lamp),
         Series("state h", times, states[:, 0], theme.GREEN, marker=7),
     ]
     page.sheet.heights[13] = 8

@@ -14,7 +14,7 @@ from cellgrad.layout.charts import Axis, Chart, Series, counting
 from cellgrad.layout.lesson_page import unless_blown_up
 from cellgrad.layout.page import LEFT, inputs
 from cellgrad.layout.tables import Column, counter
-from cellgrad.lessons import unrolling
+from cellgrad.lessons import timeline, unrolling
 from cellgrad.maths.layers import rnn
 from cellgrad.maths.losses import TEXTBOOK_LOSSES
 
@@ -57,18 +57,18 @@ def draw_rnn_training(book: Book) -> None:
         "runs forward, scores every step, and goes back through time."
     )
     page = book.lesson("Learned", "The RNN learns to remember", sentence, 24)
-    unrolling.ask_for_weights(book, page, first, Column("rate η", rate))
-    unrolling.spaced_heading(page, 4, 6, 20, "Give it one sequence to learn from")
-    line = unrolling.Timeline(page, 8, len(presses))
+    timeline.ask_for_weights(book, page, first, Column("rate η", rate))
+    timeline.spaced_heading(page, 4, 6, 20, "Give it one sequence to learn from")
+    line = timeline.Timeline(page, 8, len(presses))
     line.clock(6)
     line.whole(7, Column("press x", presses, equation=unrolling.PRESS_EQUATION))
     line.whole(8, Column("lamp y", lamp, equation=unrolling.LAMP_EQUATION, decimals=None))
 
-    unrolling.list_settings(page, 10, "Train them", unrolling.weight_columns(learned))
-    unrolling.spaced_heading(page, 10, 6, 20, "Test it on presses that it has not seen")
+    timeline.list_settings(page, 10, "Train them", timeline.weight_columns(learned))
+    timeline.spaced_heading(page, 10, 6, 20, "Test it on presses that it has not seen")
     unseen = unrolling.button_presses(-1, 0, 1, 0, 0, 0, 0, 0, 0, 0, -1, 0)
     wanted = unrolling.latest_marked(unseen, unseen)
-    line = unrolling.Timeline(page, 8, len(unseen))
+    line = timeline.Timeline(page, 8, len(unseen))
     times = line.clock(12)
     line.whole(13, Column("new press x", unseen))
     line.whole(14, Column("new lamp y", wanted, decimals=None))
@@ -79,7 +79,7 @@ def draw_rnn_training(book: Book) -> None:
     paths = [Series(name, numbers.symbol, path) for name, path in zip(unrolling.WEIGHT_NAMES, updates.new, strict=True)]
     curve = Series("error E", numbers.symbol, updates.error, theme.GREEN)
     series = [
-        unrolling.target_series("lamp", times, wanted),
+        timeline.target_series("lamp", times, wanted),
         Series("untrained", times, before[:, 0], theme.ORANGE, marker=5),
         Series("trained", times, after[:, 0], theme.GREEN, marker=7),
     ]

@@ -11,7 +11,7 @@ from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series
 from cellgrad.layout.rules import Limits, limited
 from cellgrad.layout.tables import Column
-from cellgrad.lessons import unrolling
+from cellgrad.lessons import timeline, unrolling
 from cellgrad.maths.layers import RnnStep
 from cellgrad.maths.losses import TEXTBOOK_LOSSES
 
@@ -28,19 +28,19 @@ def draw_through_time(book: Book) -> None:
         "Here only the last state is scored, so an early step counts only as far as δ gets back to it."
     )
     page = book.lesson("Through time", "Back propagation through time", sentence, 20, column_width=9)
-    unrolling.ask_for_weights(book, page, weights)
-    unrolling.spaced_heading(page, 4, 6, 16, "Forward, from left to right")
-    line = unrolling.Timeline(page, 9, len(presses), gap=1)
+    timeline.ask_for_weights(book, page, weights)
+    timeline.spaced_heading(page, 4, 6, 16, "Forward, from left to right")
+    line = timeline.Timeline(page, 9, len(presses), gap=1)
     times = line.clock(6)
     line.whole(7, Column("press x", presses, equation=unrolling.PRESS_EQUATION))
     line.forward(8, run.steps, start, 3)
-    last_step = unrolling.Timeline(page, line.left + line.length - 1, 1)
+    last_step = timeline.Timeline(page, line.left + line.length - 1, 1)
     last_step.whole(11, Column("target y", target))
     last_step.whole(12, Column("error E", error, theme.RESULT, "E = (h₈ − y)²"))
 
-    unrolling.spaced_heading(page, 13, 6, 16, "Back, from right to left: each step multiplies δ by U·(1 − h²)")
+    timeline.spaced_heading(page, 13, 6, 16, "Back, from right to left: each step multiplies δ by U·(1 − h²)")
     _flow_back(line, 15, slopes)
-    unrolling.spaced_heading(page, 18, 6, 16, "Every step used the same weights, so add up the steps' shares")
+    timeline.spaced_heading(page, 18, 6, 16, "Every step used the same weights, so add up the steps' shares")
     _add_shares(line, 20, shares)
 
     deltas = np.concatenate([slope.sums for slope in slopes])
@@ -54,7 +54,7 @@ def draw_through_time(book: Book) -> None:
     )
 
 
-def _flow_back(line: unrolling.Timeline, top: int, slopes: Sequence[RnnStep]) -> None:
+def _flow_back(line: timeline.Timeline, top: int, slopes: Sequence[RnnStep]) -> None:
     line.arrows(top + 1, "↓     ↖", "right", slice(-1))
     line.arrows(top + 1, times=slice(-1, None))
     rows = [
@@ -67,7 +67,7 @@ def _flow_back(line: unrolling.Timeline, top: int, slopes: Sequence[RnnStep]) ->
     line.stepwise((top, top + 2), rows, backward=True)
 
 
-def _add_shares(line: unrolling.Timeline, top: int, shares: Sequence[Array]) -> None:
+def _add_shares(line: timeline.Timeline, top: int, shares: Sequence[Array]) -> None:
     page, right = line.page, line.left + line.length
     for row, name, share, equation in zip(
         range(top, top + 3), unrolling.WEIGHT_NAMES, shares, unrolling.SHARE_EQUATIONS, strict=True
