@@ -17,6 +17,10 @@ BLOG = (
     "Bengio and Courville, Deep Learning, chapter 6."
 )
 MAZUR = "The network with two outputs is from Matt Mazur, “A Step by Step Backpropagation Example”."
+RECURRENT = (
+    "The RNN is Elman's (1990), and back propagation through time is as in Werbos (1990). The LSTM is Hochreiter and "
+    "Schmidhuber's (1997), with the forget gate of Gers, Schmidhuber and Cummins (2000). The numbers are our own."
+)
 
 
 class Volume(NamedTuple):
@@ -88,6 +92,9 @@ VOLUMES = (
            "Why a deep stack of sigmoids does not learn, and two ways to let the gradient through.",
            "The skip connections are those of He, Zhang, Ren and Sun's residual networks (2015).",
            {"depth": "Vanishing gradients, beside ReLU and skip connections"}),
+    Volume("recurrence.xlsx", "Recurrence: a network with a memory",
+           "One unit reads a sequence, step by step. See it remember, learn and forget, and what gates add.", RECURRENT,
+           {"recurrence": "An RNN, back propagation through time, and an LSTM"}),
 )
 # fmt: on
 LESSONS = {name: volume for volume in VOLUMES for name in volume.lessons}
