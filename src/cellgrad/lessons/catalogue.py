@@ -18,6 +18,11 @@ BLOG = (
 )
 MAZUR = "The network with two outputs is from Matt Mazur, “A Step by Step Backpropagation Example”."
 
+RASCHKA = (
+    "The numbers on the two Raschka sheets are from chapter 3 of Sebastian Raschka, "
+    "Build a Large Language Model (From Scratch)."
+)
+
 
 class Volume(NamedTuple):
     file_name: str
@@ -80,6 +85,10 @@ VOLUMES = (
     Volume("regularization.xlsx", "Over-fitting and regularization",
            "A model that memorises noise, and two penalties that stop it.", TOPIC,
            {"regularization": "Over-fitting, with no penalty, L1 and L2"}),
+    Volume("attention.xlsx", "Attention",
+           "A word finds the word that it refers to: first with weights set by hand, then by learning.", RASCHKA,
+           {"attention": "Queries, keys and values; the mask and temperature; learning where to look"},
+           quotes_sources=True),
 )
 # fmt: on
 LESSONS = {name: volume for volume in VOLUMES for name in volume.lessons}

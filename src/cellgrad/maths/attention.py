@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cellgrad.engine.symbols import Array, Number, name
-from cellgrad.maths.activations import exponentials
+from cellgrad.maths.activations import exponentials, softmax
 
 
 class Attended(NamedTuple):
@@ -31,8 +31,9 @@ def attend(
     """softmax(Q·Kᵀ / divisor)·V, over the tokens that are `visible`."""
     scores = queries @ keys.mT if divisor is None else queries @ keys.mT / divisor
     if visible is None:
-        raised = exponentials(scores, guarded)
-    elif guarded:  # The largest score, which the guard takes off, has to be a visible one.
+        weights = softmax(scores, guarded)
+        return Attended(scores, exponentials(scores, guarded), weights, weights @ values)
+    if guarded:  # The largest score, which the guard takes off, has to be a visible one.
         raised = exponentials(np.where(visible, scores, -np.inf))
     else:
         raised = name(np.where(visible, np.exp(scores), 0), "exponentials", "e = exp(score), or 0 if it is masked")

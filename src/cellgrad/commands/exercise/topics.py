@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cellgrad.commands.exercise import attention
 from cellgrad.commands.exercise.layouts import nudged_pass, scored_pass
 from cellgrad.engine.symbols import Array, Input, value_of
 from cellgrad.engine.trees import leaves_of
@@ -198,6 +199,10 @@ def _line_topic(title: str, is_batch: bool) -> Topic:
     return Topic(title, *(Level(partial(pose, is_batch), columns, COLUMN_WIDTH) for pose, columns in levels))
 
 
+def _drawn(pose: Callable[[Page, Random], list[Array]], page: Page, random: Random) -> Drawn:
+    return Drawn(pose(page, random))
+
+
 TOPICS = {
     "forward": Topic(
         "The forward pass",
@@ -220,4 +225,5 @@ TOPICS = {
         Level(_softmax_2, softmax.COLUMNS),
         Level(_softmax_3, 18, 9),
     ),
+    "attention": Topic("Attention", *(Level(partial(_drawn, pose), columns, 7) for pose, columns in attention.LEVELS)),
 }

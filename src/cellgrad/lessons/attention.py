@@ -1,0 +1,110 @@
+"""Attention on a sentence in which a pronoun finds its noun; then the causal mask and the temperature."""
+
+import numpy as np
+
+from cellgrad.engine import operations
+from cellgrad.engine.functions import quote, text
+from cellgrad.engine.symbols import Array, Input, apply, as_symbol, copy_of
+from cellgrad.layout import theme
+from cellgrad.layout.book import Book
+from cellgrad.layout.charts import Axis, Chart, Series
+from cellgrad.layout.lesson_page import LessonPage
+from cellgrad.layout.rules import Limits, label_rule, limited
+from cellgrad.layout.tables import counter
+from cellgrad.lessons import attention_learning, raschka
+from cellgrad.lessons.attention_steps import AttentionSteps, root_of
+from cellgrad.lessons.cat_sentence import CHANNELS, FEATURES, SENTENCE, WORDS, Sentence, percent, sentence
+from cellgrad.maths.attention import attend, causal_mask
+
+COLUMNS, COLUMN_WIDTH = 26, 7
+CAT, DRANK, MILK, IT = map(WORDS.index, ("cat", "drank", "milk", "it"))
+
+
+def draw(book: Book) -> None:
+    given = sentence()
+    _draw_masked(book, _draw_by_hand(book, given))
+    attention_learning.draw(book, given)
+    raschka.draw(book)
+
+
+def _draw_by_hand(book: Book, given: Sentence) -> list[Array]:
+    """Returns the queries, keys and values."""
+    kernels = [Input([[2, 0], [0, 2], [0, 0], [2, 0]]), Input([[1, 0], [0, 1], [-1, -1], [0, 0]]), given.value_kernel]
+    queries, keys, values = projections = [given.embeddings @ kernel for kernel in kernels]
+    divisor = root_of(len(CHANNELS))
+    attended = attend(queries, keys, values, divisor, guarded=False)
+    words = (
+        f"{SENTENCE} What slept? A word's query says what it seeks, and its key what it offers. "
+        "Each word takes a share of every word's value, by how well they match."
+    )
+    page = book.lesson("Attention", "Attention: a word finds its noun", words, COLUMNS, column_width=COLUMN_WIDTH)
+    steps = AttentionSteps(page, WORDS, FEATURES, CHANNELS, 2)
+    steps.embed(given.embeddings)
+    steps.weigh(kernels)
+    steps.project(projections, None)
+    steps.score(attended.scores, divisor)
+    steps.share(attended)
+    steps.mix(attended.outputs)
+    page.skip_to(page.bottom)
+    page.notes(
+        [
+            "Read the heat map by rows: the word on the left looks at the words along the top. d is the length of a "
+            "key. These embeddings and weights are set by hand, so that they can be read; a real model learns them."
+        ]
+    )
+    weights, output = attended.weights[IT], attended.outputs[IT]
+    page.conclude(
+        text(
+            *("“it” gives “cat” ", percent(weights[CAT]), " of its attention and “milk” ", percent(weights[MILK])),
+            *(". Its output is ", quote(output[0], 2), " animal and ", quote(output[1], 2), " drink."),
+        ),
+        f"make a pronoun seek a drink: type 0 and 2 in {page.cells(kernels[0][-1])}. "
+        "Which rows of the heat map change, and what does “it” now mean?",
+    )
+    return projections
+
+
+def _draw_switch(book: Book, page: LessonPage, switch: Array) -> None:
+    options = counter("causal mask", ["off", "on"])
+    block = page.matrix(switch, "causal mask", equation="off or on")
+    page.sheet.choices.append((block.area(), options.symbol))
+    book.chart_tables.append((f"{page.sheet.name}: the switch", [options]))
+    is_off, is_on = (apply(operations.SAME_TEXT, switch, option) for option in ("off", "on"))
+    book.checks.rules.append(label_rule(block, np.logical_or(is_off, is_on)))
+
+
+def _draw_masked(book: Book, projections: list[Array]) -> None:
+    queries, keys, values = copies = [copy_of(as_symbol(one)) for one in projections]
+    words = (
+        "A model that writes must not see the words to come, so a causal mask hides them. "
+        "The temperature T divides every score: a low one sharpens attention, and a high one spreads it."
+    )
+    name = "Mask and temperature"
+    page = book.lesson(name, "The causal mask, and temperature", words, COLUMNS, column_width=COLUMN_WIDTH)
+    steps = AttentionSteps(page, WORDS, FEATURES, CHANNELS, 2)
+    page.step("Set these", 2)
+    switch, temperature = Input("off"), limited(1, Limits(0.05, 1000))
+    _draw_switch(book, page, switch)
+    page.new_line()
+    page.matrix(temperature, "temperature T")
+    visible = np.where(causal_mask(len(WORDS)), 1, np.where(switch == "on", 0, 1))
+    divisor = temperature * root_of(len(CHANNELS))
+    attended = attend(queries, keys, values, divisor, visible == 1, guarded=False)
+    steps.mask(visible)
+    steps.project(copies, None, "Take these from the Attention sheet")
+    page.step("Where “drank” looks", 6, numbered=False)
+    page.story.pop()
+    series = Series("attention", Input(WORDS), attended.weights[DRANK], theme.GREEN)
+    page.chart_at(Chart("", [series], y=Axis(low=0, high=1), kind="bars"), *page.take(6, 8), 6, 8)
+    steps.score(attended.scores, divisor, "T·√d")
+    steps.share(attended, is_masked=True)
+    steps.mix(attended.outputs)
+    page.conclude(
+        text(
+            *("“drank” sees ", quote(np.sum(visible[DRANK]), 0), f" of the {len(WORDS)} words, and gives “milk” "),
+            *(percent(attended.weights[DRANK, MILK]), " of its attention. “it” gives “cat” "),
+            *(percent(attended.weights[IT, CAT]), "."),
+        ),
+        f"type on in {page.cells(switch)}. Which word loses what it sought? Then type 0.5 in {page.cells(temperature)}, "
+        "and then 10. Can any temperature bring a masked word back?",
+    )
