@@ -5,7 +5,6 @@ import numpy as np
 from cellgrad.engine import operations
 from cellgrad.engine.functions import quote, text
 from cellgrad.engine.symbols import Array, Input, apply, as_symbol, copy_of
-from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series
 from cellgrad.layout.lesson_page import LessonPage
@@ -13,11 +12,24 @@ from cellgrad.layout.rules import Limits, label_rule, limited
 from cellgrad.layout.tables import counter
 from cellgrad.lessons import attention_learning, raschka
 from cellgrad.lessons.attention_steps import AttentionSteps, root_of
-from cellgrad.lessons.cat_sentence import CHANNELS, FEATURES, SENTENCE, WORDS, Sentence, percent, sentence
+from cellgrad.lessons.cat_sentence import (
+    CAT,
+    CHANNELS,
+    DRANK,
+    FEATURES,
+    IT,
+    MILK,
+    SENTENCE,
+    WORDS,
+    Sentence,
+    percent,
+    sentence,
+    unless_overflowed,
+)
+from cellgrad.lessons.columnwise import grey_zeros
 from cellgrad.maths.attention import attend, causal_mask
 
 COLUMNS, COLUMN_WIDTH = 26, 7
-CAT, DRANK, MILK, IT = map(WORDS.index, ("cat", "drank", "milk", "it"))
 
 
 def draw(book: Book) -> None:
@@ -34,8 +46,8 @@ def _draw_by_hand(book: Book, given: Sentence) -> list[Array]:
     divisor = root_of(len(CHANNELS))
     attended = attend(queries, keys, values, divisor, guarded=False)
     words = (
-        f"{SENTENCE} What slept? A word's query says what it seeks, and its key what it offers. "
-        "Each word takes a share of every word's value, by how well they match."
+        f"{SENTENCE} What slept? A query says what a word seeks, and a key what it offers. "
+        "The better they match, the more of that word's value it takes."
     )
     page = book.lesson("Attention", "Attention: a word finds its noun", words, COLUMNS, column_width=COLUMN_WIDTH)
     steps = AttentionSteps(page, WORDS, FEATURES, CHANNELS, 2)
@@ -53,11 +65,12 @@ def _draw_by_hand(book: Book, given: Sentence) -> list[Array]:
         ]
     )
     weights, output = attended.weights[IT], attended.outputs[IT]
+    outcome = text(
+        *("“it” gives “cat” ", percent(weights[CAT]), " of its attention and “milk” ", percent(weights[MILK])),
+        *(". Its output is ", quote(output[0], 2), " animal and ", quote(output[1], 2), " drink."),
+    )
     page.conclude(
-        text(
-            *("“it” gives “cat” ", percent(weights[CAT]), " of its attention and “milk” ", percent(weights[MILK])),
-            *(". Its output is ", quote(output[0], 2), " animal and ", quote(output[1], 2), " drink."),
-        ),
+        unless_overflowed(outcome, attended.outputs),
         f"make a pronoun seek a drink: type 0 and 2 in {page.cells(kernels[0][-1])}. "
         "Which rows of the heat map change, and what does “it” now mean?",
     )
@@ -92,19 +105,23 @@ def _draw_masked(book: Book, projections: list[Array]) -> None:
     attended = attend(queries, keys, values, divisor, visible == 1, guarded=False)
     steps.mask(visible)
     steps.project(copies, None, "Take these from the Attention sheet")
-    page.step("Where “drank” looks", 6, numbered=False)
+    page.step("Where two words look", 6, numbered=False)
     page.story.pop()
-    series = Series("attention", Input(WORDS), attended.weights[DRANK], theme.GREEN)
-    page.chart_at(Chart("", [series], y=Axis(low=0, high=1), kind="bars"), *page.take(6, 8), 6, 8)
+    labels = Input(WORDS)
+    series = [Series(f"“{WORDS[row]}”", labels, attended.weights[row]) for row in (DRANK, IT)]
+    page.chart_at(Chart("", series, y=Axis(low=0, high=1), kind="bars"), *page.take(6, 8), 6, 8)
     steps.score(attended.scores, divisor, "T·√d")
     steps.share(attended, is_masked=True)
     steps.mix(attended.outputs)
+    for symbol in (visible, attended.exponentials, attended.weights):
+        grey_zeros(page.sheet.nearest(symbol))
+    outcome = text(
+        *("“drank” sees ", quote(np.sum(visible[DRANK]), 0), f" of the {len(WORDS)} words, and gives “milk” "),
+        *(percent(attended.weights[DRANK, MILK]), " of its attention. “it” gives “cat” "),
+        *(percent(attended.weights[IT, CAT]), "."),
+    )
     page.conclude(
-        text(
-            *("“drank” sees ", quote(np.sum(visible[DRANK]), 0), f" of the {len(WORDS)} words, and gives “milk” "),
-            *(percent(attended.weights[DRANK, MILK]), " of its attention. “it” gives “cat” "),
-            *(percent(attended.weights[IT, CAT]), "."),
-        ),
-        f"type on in {page.cells(switch)}. Which word loses what it sought? Then type 0.5 in {page.cells(temperature)}, "
-        "and then 10. Can any temperature bring a masked word back?",
+        unless_overflowed(outcome, attended.outputs),
+        f"type “on” in {page.cells(switch)}. Which word loses what it sought? "
+        f"Then type 0.5 in {page.cells(temperature)}, and then 10. Can any temperature bring a masked word back?",
     )

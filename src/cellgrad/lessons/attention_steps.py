@@ -9,7 +9,6 @@ from cellgrad.engine import operations
 from cellgrad.engine.symbols import Applied, Array, Constant
 from cellgrad.layout import theme
 from cellgrad.layout.page import Page
-from cellgrad.lessons.columnwise import grey_zeros
 from cellgrad.maths.attention import Attended
 
 _PROJECTIONS = (("queries Q", "Q = X·Wq"), ("keys K", "K = X·Wk"), ("values V", "V = X·Wv"))
@@ -36,75 +35,59 @@ class AttentionSteps(NamedTuple):
             symbol, label, equation=equation, decimals=self.decimals, row_names=rows, column_names=self.words
         )
 
-    def _side_by_side(self, heading: str, blocks: int, names: Sequence[str]) -> None:
-        self.page.step(heading, self.page.margin_for(names) + blocks * (len(self.channels) + 1) - 1)
+    def _side_by_side(self, heading: str, blocks: int, *row_names: Sequence[str]) -> None:
+        self.page.step(heading, sum(map(self.page.margin_for, row_names)) + blocks * (len(self.channels) + 1) - 1)
 
     def embed(self, embeddings: Array) -> None:
-        self.page.step("Embed each word", self.page.margin_for(self.words) + len(self.features))
+        self.page.step("Embed the words", self.page.margin_for(self.words) + len(self.features))
         self.page.matrix(embeddings, "embeddings X", row_names=self.words, column_names=self.features)
 
     def weigh(self, kernels: Sequence[Array]) -> None:
         """For queries, keys and perhaps values."""
-        self._side_by_side("Choose the weights", len(kernels), self.features)
+        self._side_by_side("Weigh their features", len(kernels), self.features)
         for letter, kernel in zip("qkv", kernels, strict=False):
             names = self.features if letter == "q" else ()
             self.page.matrix(kernel, f"W{letter}", theme.PARAMETER, row_names=names, column_names=self.channels)
 
     def project(self, projections: Sequence[Array], decimals: int | None, heading: str = "") -> None:
         """Queries, keys and perhaps values. With a heading they are given, and not worked out here."""
-        is_partial = len(projections[0]) < len(self.words)
-        self._side_by_side(heading or "Multiply: what each word seeks, offers and holds", len(projections), self.words)
-        for place, (symbol, (label, equation)) in enumerate(zip(projections, _PROJECTIONS, strict=False)):
-            names = self._lookers(symbol) if place == 0 else self.words if place == 1 and is_partial else ()
+        names = [self._lookers(projections[0]), self.words if len(projections[0]) < len(self.words) else (), ()]
+        self._side_by_side(heading or "Multiply: queries seek, keys offer", len(projections), *names)
+        for symbol, (label, equation), rows in zip(projections, _PROJECTIONS, names, strict=False):
+            shown = "" if heading else equation
             self.page.matrix(
-                symbol,
-                label,
-                equation="" if heading else equation,
-                decimals=decimals,
-                row_names=names,
-                column_names=self.channels,
-                at=None if place != 1 or not is_partial else self._in_the_gap(len(symbol)),
+                symbol, label, equation=shown, decimals=decimals, row_names=rows, column_names=self.channels
             )
-
-    def _in_the_gap(self, rows: int) -> tuple[int, int]:
-        """A place for a block whose row names go in the gap that the last block left."""
-        top, left = self.page.take(len(self.channels), rows + 3)
-        return top + 2, left
 
     def mask(self, visible: Array) -> None:
-        self.page.step("Say which words may be seen", self.page.margin_for(self.words) + len(self.words))
-        equation = "1 if the word is seen, 0 if masked"
-        block = self.page.matrix(
-            visible, "mask", equation=equation, decimals=0, row_names=self.words, column_names=self.words
-        )
-        grey_zeros(block)
+        self.page.step("Mask later words", self.page.margin_for(self.words) + len(self.words))
+        equation = "1 if seen, 0 if masked"
+        self.page.matrix(visible, "mask", equation=equation, decimals=0, row_names=self.words, column_names=self.words)
 
-    def score(self, scores: Array, divisor: Array | None = None, divisor_label: str = "√d") -> None:
+    def score(
+        self, scores: Array, divisor: Array | None = None, label: str = "√d", heading: str = "Match queries with keys"
+    ) -> None:
         columns = self.page.margin_for(self.words) + len(self.words) + 2 * (divisor is not None)
-        self.page.step("Match queries with keys", columns)
-        divided = "" if divisor is None else f" / {divisor_label if len(divisor_label) < 3 else f'({divisor_label})'}"
+        self.page.step(heading, columns)
+        divided = "" if divisor is None else f" / ({label})" if "·" in label else f" / {label}"
         self._block(scores, "scores", f"S = Q·Kᵀ{divided}", self._lookers(scores))
         if divisor is not None:
-            self.page.matrix(
-                divisor, divisor_label, equation=f"d = {len(self.channels)}", decimals=max(self.decimals, 3)
-            )
+            self.page.matrix(divisor, label, equation=f"d = {len(self.channels)}", decimals=max(self.decimals, 3))
 
     def share(self, attended: Attended, is_masked: bool = False) -> None:
         """The softmax, whose result is the heat map."""
         page, weights = self.page, attended.weights
-        page.step("Softmax: share out each row's attention", page.margin_for(self.words) + 2 * len(self.words) + 1)
+        page.step("Softmax: share out each row", page.margin_for(self.words) + 2 * len(self.words) + 1)
         self._block(attended.exponentials, "exponentials", "e = exp(S), or 0 if masked" if is_masked else "e = exp(S)")
         names, style = self._lookers(weights), theme.RESULT
         block = page.matrix(
             weights, "attention", style, "A = e / Σe", self.decimals, row_names=names, column_names=self.words
         )
         page.sheet.highlights.append((block.area(), "count"))
-        if is_masked:
-            grey_zeros(page.sheet.nearest(attended.exponentials))
-            grey_zeros(block)
 
-    def mix(self, outputs: Array, names: Sequence[str] = (), equation: str = "O = A·V") -> None:
-        names = names or self.channels
-        self.page.step("Mix the values", self.page.margin_for(self.words) + len(names))
+    def mix(self, outputs: Array) -> None:
+        self.page.step("Mix the values", self.page.margin_for(self.words) + len(self.channels))
         rows = self._lookers(outputs)
-        self.page.matrix(outputs, "outputs", theme.RESULT, equation, self.decimals, row_names=rows, column_names=names)
+        self.page.matrix(
+            outputs, "outputs", theme.RESULT, "O = A·V", self.decimals, row_names=rows, column_names=self.channels
+        )

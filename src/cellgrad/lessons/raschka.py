@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from cellgrad.engine.symbols import Array, Input
 from cellgrad.layout.book import Book
-from cellgrad.layout.page import LEFT, Page
+from cellgrad.layout.page import Page
 from cellgrad.lessons.attention_steps import AttentionSteps, root_of
 from cellgrad.maths.attention import attend
 from cellgrad.views.claims import ClaimsPanel
@@ -21,7 +21,7 @@ _KERNELS = (  # What PyTorch draws from his seed, 123.
     [[0.136579871, 0.102479041], [0.184056461, 0.726446748], [0.315253913, 0.687106669]],
     [[0.075635314, 0.196638167], [0.316411972, 0.401740134], [0.118568301, 0.82739538]],
 )
-_COLUMN_WIDTH = 8.6
+_COLUMNS, _COLUMN_WIDTH = 19, 8.6
 
 
 def draw(book: Book) -> None:
@@ -31,16 +31,18 @@ def draw(book: Book) -> None:
 
 
 def _compare(book: Book, page: Page, given: Sequence[Array], rows: Mapping[str, Array]) -> ClaimsPanel:
-    panel = ClaimsPanel(book, page, page.bottom + 1, LEFT, given, "book", 10)
+    left = page.right + 2
+    page.sheet.widths.update({left - 1: 3, **dict.fromkeys(range(left + 3, left + 9), 10)})  # Ours have six decimals.
+    panel = ClaimsPanel(book, page, 4, left, given, "book", 10)
     panel.tabled({f"raschka.{name}": row for name, row in rows.items()}, _TOKENS)
     return panel
 
 
 def _draw_plain(book: Book, embeddings: Array) -> None:
     attended = attend(embeddings, embeddings, embeddings, guarded=False)
-    sentence = f"{_SOURCE} Each embedding is its own query, key and value: Q = K = V = X. His numbers are below."
+    sentence = f"{_SOURCE} Here Q = K = V = X. His numbers are on the right."
     title = "Raschka's example, with no weights"
-    page = book.lesson("Raschka, plain", title, sentence, 21, column_width=_COLUMN_WIDTH)
+    page = book.lesson("Raschka, plain", title, sentence, _COLUMNS, column_width=_COLUMN_WIDTH)
     steps = AttentionSteps(page, _TOKENS, _FEATURES, _FEATURES, 4)
     steps.embed(embeddings)
     steps.score(attended.scores)
@@ -55,15 +57,15 @@ def _draw_weighted(book: Book, embeddings: Array) -> None:
     kernels, divisor = [Input(kernel) for kernel in _KERNELS], root_of(len(_CHANNELS))
     queries, keys, values = projections = [embeddings @ kernel for kernel in kernels]
     attended, products = attend(queries, keys, values, divisor, guarded=False), queries @ keys.mT
-    sentence = f"{_SOURCE} The embeddings of the last sheet now pass through random weights. His numbers are below."
+    sentence = f"{_SOURCE} X is on the sheet before. His numbers are on the right."
     title = "Raschka's example, with weights"
-    page = book.lesson("Raschka, weighted", title, sentence, 27, column_width=_COLUMN_WIDTH)
+    page = book.lesson("Raschka, weighted", title, sentence, _COLUMNS, column_width=_COLUMN_WIDTH)
     steps = AttentionSteps(page, _TOKENS, _FEATURES, _CHANNELS, 4)
     steps.weigh(kernels)
     steps.project(projections, 4)
     page.step("Multiply queries by keys", 7)
     page.matrix(products, "products", equation="Q·Kᵀ", decimals=4, row_names=_TOKENS, column_names=_TOKENS)
-    steps.score(attended.scores, divisor)
+    steps.score(attended.scores, divisor, heading="Scale them")
     steps.share(attended)
     steps.mix(attended.outputs)
     outputs = {f"output_{number}": column for number, column in enumerate(attended.outputs.T, 1)}

@@ -9,7 +9,7 @@ from cellgrad.maths.attention import attend, causal_mask
 
 
 def _steps(page: Page) -> AttentionSteps:
-    return AttentionSteps(page, ("first", "second", "third"), ("x1", "x2"), ("1", "2"))
+    return AttentionSteps(page, ("one", "two", "three"), ("x1", "x2"), ("1", "2"))
 
 
 def _signed_tenths(random: np.random.Generator, largest: int, *shape: int) -> Array:
@@ -60,4 +60,4 @@ def _masked(page: Page, random: np.random.Generator) -> list[Array]:
     return list(attended)
 
 
-LEVELS = ((_whole_scores, 16), (_one_word, 23), (_masked, 20))  # Each with the columns that it needs.
+LEVELS = ((_whole_scores, 12), (_one_word, 17), (_masked, 20))  # Each with the columns that it needs.
