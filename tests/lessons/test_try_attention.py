@@ -64,6 +64,13 @@ def test_every_update_follows_the_slope_of_the_loss(lesson):
         kernels = kernels - 0.5 * np.reshape(slopes, kernels.shape)
 
 
+@tries("attention.xlsx", "Raschka, plain")
+def test_a_long_embedding_draws_every_token(lesson):
+    old, new = (seen.under("attention").argmax(axis=1) for seen in (lesson.before, lesson.after(2)))
+    assert 4 not in old
+    assert new.tolist() == [4] * 6
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 def test_what_cannot_be_followed_gets_its_own_words(built, tmp_path, engine):
     edits = [

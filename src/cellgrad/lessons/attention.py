@@ -10,7 +10,7 @@ from cellgrad.layout.charts import Axis, Chart, Series
 from cellgrad.layout.lesson_page import LessonPage
 from cellgrad.layout.rules import Limits, label_rule, limited
 from cellgrad.layout.tables import counter
-from cellgrad.lessons import attention_learning, raschka
+from cellgrad.lessons import attention_learning
 from cellgrad.lessons.attention_steps import AttentionSteps, root_of
 from cellgrad.lessons.cat_sentence import (
     CAT,
@@ -36,7 +36,6 @@ def draw(book: Book) -> None:
     given = sentence()
     _draw_masked(book, _draw_by_hand(book, given))
     attention_learning.draw(book, given)
-    raschka.draw(book)
 
 
 def _draw_by_hand(book: Book, given: Sentence) -> list[Array]:
@@ -60,8 +59,8 @@ def _draw_by_hand(book: Book, given: Sentence) -> list[Array]:
     page.skip_to(page.bottom)
     page.notes(
         [
-            "Read the heat map by rows: the word on the left looks at the words along the top. d is the length of a "
-            "key. These embeddings and weights are set by hand, so that they can be read; a real model learns them."
+            "Read the heat map by rows: the word on the left looks at the words along the top. A key has d "
+            "numbers. These embeddings and weights are set by hand, so that they can be read; a real model learns them."
         ]
     )
     weights, output = attended.weights[IT], attended.outputs[IT]

@@ -44,7 +44,7 @@ class AttentionSteps(NamedTuple):
 
     def weigh(self, kernels: Sequence[Array]) -> None:
         """For queries, keys and perhaps values."""
-        self._side_by_side("Weigh their features", len(kernels), self.features)
+        self._side_by_side("Weigh the features", len(kernels), self.features)
         for letter, kernel in zip("qkv", kernels, strict=False):
             names = self.features if letter == "q" else ()
             self.page.matrix(kernel, f"W{letter}", theme.PARAMETER, row_names=names, column_names=self.channels)

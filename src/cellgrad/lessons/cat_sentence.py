@@ -32,5 +32,5 @@ def percent(share: Array) -> Array:
 
 
 def unless_overflowed(words: Array, outputs: Array) -> Array:
-    cause = f"{theme.WRONG_MARK} A score is too far from 0 for a cell to hold its exponential. Type smaller weights."
+    cause = f"{theme.WRONG_MARK} A score is too far from 0 for a cell to hold its exponential. Type smaller numbers."
     return np.where(is_undefined(np.sum(outputs)), cause, words)

@@ -86,9 +86,10 @@ VOLUMES = (
            "A model that memorises noise, and two penalties that stop it.", TOPIC,
            {"regularization": "Over-fitting, with no penalty, L1 and L2"}),
     Volume("attention.xlsx", "Attention",
-           "A word finds the word that it refers to: first with weights set by hand, then by learning.", RASCHKA,
-           {"attention": "Queries, keys and values; the mask and temperature; learning where to look"},
-           quotes_sources=True),
+           "A word finds the word that it refers to: first with weights set by hand, then by learning.", RASCHKA, {
+               "attention": "Queries, keys and values; the mask and temperature; learning where to look",
+               "raschka": "Raschka's two examples of attention, beside his numbers",
+           }, quotes_sources=True),
 )
 # fmt: on
 LESSONS = {name: volume for volume in VOLUMES for name in volume.lessons}

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
+from cellgrad.engine.functions import text
 from cellgrad.engine.symbols import Array, Input
 from cellgrad.layout.book import Book
 from cellgrad.layout.page import Page
 from cellgrad.lessons.attention_steps import AttentionSteps, root_of
+from cellgrad.lessons.cat_sentence import percent, unless_overflowed
 from cellgrad.maths.attention import attend
 from cellgrad.views.claims import ClaimsPanel
 
@@ -51,6 +53,15 @@ def _draw_plain(book: Book, embeddings: Array) -> None:
     outputs = {f"plain_output_{number}": column for number, column in enumerate(attended.outputs.T, 1)}
     rows = {"plain_scores": attended.scores[1], "plain_attention": attended.weights[1], **outputs}
     _compare(book, page, [embeddings], rows)
+    weights = attended.weights[1]
+    outcome = text(
+        "Token 2 gives itself ", percent(weights[1]), " of its attention, and token 5 ", percent(weights[4]), "."
+    )
+    page.conclude(
+        unless_overflowed(outcome, attended.outputs),
+        f"make token 5 long: type 2 in all of {page.cells(embeddings[4])}. "
+        "Does each token look most at the one that is most like it?",
+    )
 
 
 def _draw_weighted(book: Book, embeddings: Array) -> None:

@@ -9,6 +9,7 @@ from cellgrad.maths.attention import attend, causal_mask
 
 
 def _steps(page: Page) -> AttentionSteps:
+    page.heading_points, page.matrix_points = 24, 20  # Or a laptop would hide the last step, where the blanks begin.
     return AttentionSteps(page, ("one", "two", "three"), ("x1", "x2"), ("1", "2"))
 
 
