@@ -55,7 +55,7 @@ def _draw_plain(book: Book, embeddings: Array) -> None:
     _compare(book, page, [embeddings], rows)
     weights = attended.weights[1]
     outcome = text(
-        "Token 2 gives itself ", percent(weights[1]), " of its attention, and token 5 ", percent(weights[4]), "."
+        "Token 2 gives ", percent(weights[1]), " of its attention to itself, and ", percent(weights[4]), " to token 5."
     )
     page.conclude(
         unless_overflowed(outcome, attended.outputs),

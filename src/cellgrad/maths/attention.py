@@ -31,7 +31,7 @@ def attend(
     """softmax(Q·Kᵀ / divisor)·V, over the tokens that are `visible`."""
     scores = queries @ keys.mT if divisor is None else queries @ keys.mT / divisor
     if visible is None:
-        weights = softmax(scores, guarded)
+        weights = softmax(scores, guarded)  # Its gradient has the textbook form.
         return Attended(scores, exponentials(scores, guarded), weights, weights @ values)
     if guarded:  # The largest score, which the guard takes off, has to be a visible one.
         raised = exponentials(np.where(visible, scores, -np.inf))
