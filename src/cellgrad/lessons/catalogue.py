@@ -22,6 +22,11 @@ RECURRENT = (
     "Schmidhuber's (1997), with the forget gate of Gers, Schmidhuber and Cummins (2000). The numbers are our own."
 )
 
+RASCHKA = (
+    "The numbers on the two Raschka sheets are from chapter 3 of Sebastian Raschka, "
+    "Build a Large Language Model (From Scratch)."
+)
+
 
 class Volume(NamedTuple):
     file_name: str
@@ -95,6 +100,11 @@ VOLUMES = (
     Volume("recurrence.xlsx", "Recurrence: a network with a memory",
            "One unit reads a sequence, step by step. See it remember, learn and forget, and what gates add.", RECURRENT,
            {"recurrence": "An RNN, back propagation through time, and an LSTM"}),
+    Volume("attention.xlsx", "Attention",
+           "A word finds the word that it refers to: first with weights set by hand, then by learning.", RASCHKA, {
+               "attention": "Queries, keys and values; the mask and temperature; learning where to look",
+               "raschka": "Raschka's two examples of attention, beside his numbers",
+           }, quotes_sources=True),
 )
 # fmt: on
 LESSONS = {name: volume for volume in VOLUMES for name in volume.lessons}
