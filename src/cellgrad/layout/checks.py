@@ -209,6 +209,8 @@ def _masks(blocks: Sequence[Block], is_broken: str) -> list[Condition]:
 def _bad_cells(block: Block) -> list[Condition]:
     """Shades the very cells that break a rule, since the message names only their block."""
     symbol, area = block.symbol, block.area()
+    if any(one.look == "bad cell" and area in one.areas for one in block.sheet.conditions):
+        return []  # The page has a rule of its own for them.
     is_holed = has_holes(symbol) and symbol.ndim == 1  # A column of data, whose empty cells are filled.
     holes = [Condition([area], "ISBLANK({cell})", "hole")] * is_holed
     if options := [options for place, options in block.sheet.choices if place == area]:
