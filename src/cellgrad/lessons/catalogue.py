@@ -80,6 +80,10 @@ VOLUMES = (
     Volume("regularization.xlsx", "Over-fitting and regularization",
            "A model that memorises noise, and two penalties that stop it.", TOPIC,
            {"regularization": "Over-fitting, with no penalty, L1 and L2"}),
+    Volume("GPT.xlsx", "A tiny trained GPT",
+           "Type six letters and a transformer writes them in order, with every step in a formula.",
+           "The sorting task is the demo of Andrej Karpathy's minGPT; the model and its weights are our own.",
+           {"gpt": "A trained transformer that sorts six letters, token by token"}),
 )
 # fmt: on
 LESSONS = {name: volume for volume in VOLUMES for name in volume.lessons}
