@@ -123,6 +123,10 @@ def verify():
         race(title, {"`cellgrad verify`": [CELLGRAD, "verify", path], "LibreOffice": [*office, path]})
     digit = HERE.parent / "examples/blog-relu-128 digit.xlsx"
     race("The digit workbook", {"LibreOffice: open, recalculate, save a sheet as CSV": [*recalculating("csv"), digit]})
+    race(
+        "GPT.xlsx",
+        {"LibreOffice: open, recalculate, save a sheet as CSV": [*recalculating("csv"), "workbooks/GPT.xlsx"]},
+    )
 
 
 def export():

@@ -2,7 +2,7 @@
 
 Usage: python scripts/train_gpt.py [FILE]
 
-The task is the sorting demo of Andrej Karpathy's minGPT. Nothing is stored unless the rounded weights sort every prompt.
+The task is the sorting demo of Andrej Karpathy's minGPT. Only weights that sort every prompt are stored.
 """
 
 import itertools

@@ -82,7 +82,7 @@ VOLUMES = (
            {"regularization": "Over-fitting, with no penalty, L1 and L2"}),
     Volume("GPT.xlsx", "A tiny trained GPT",
            "Type six letters and a transformer writes them in order, with every step in a formula.",
-           "The sorting task is the demo of Andrej Karpathy's minGPT; the model and its weights are our own.",
+           "The sorting task is the demo of Andrej Karpathy's minGPT; the code and the weights are our own.",
            {"gpt": "A trained transformer that sorts six letters, token by token"}),
 )
 # fmt: on

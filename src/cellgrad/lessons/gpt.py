@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cellgrad.engine import operations
 from cellgrad.engine.functions import if_error, quote, text
-from cellgrad.engine.symbols import Array, Input, as_symbol, copy_of
+from cellgrad.engine.symbols import Array, Input, apply, as_symbol, copy_of
 from cellgrad.layout import theme
 from cellgrad.layout.addresses import Area
 from cellgrad.layout.book import Book
 from cellgrad.layout.lesson_page import LessonPage
-from cellgrad.layout.page import LEFT
-from cellgrad.layout.rules import UNKNOWN_LABEL, Rank, Rule
-from cellgrad.layout.sheet import Condition
+from cellgrad.layout.page import LEFT, Told
+from cellgrad.layout.rules import Rank, Rule
+from cellgrad.layout.sheet import Block, Condition
 from cellgrad.layout.tables import Column
 from cellgrad.lessons.gpt_weights import LENGTH, LETTERS, stored_weights
 from cellgrad.lessons.gpt_workings import POSITIONS, draw_weights, draw_workings, grey_out_the_future
@@ -38,7 +39,7 @@ def _outcome(tokens: Array, written: Array, answer: Array, probabilities: Array)
         *answer,
         np.where(is_sorted, ", which is", ", which is not"),
         " the prompt in order. The least sure of those letters has a probability of ",
-        quote(np.min(np.max(probabilities, axis=-1)), 3),
+        quote(np.min(np.max(probabilities, axis=-1)), 4),
         ".",
     )
 
@@ -49,16 +50,33 @@ def _draw_prompt(book: Book, page: LessonPage, prompt: Array, answer: Array) -> 
     typed = page.place(Column("prompt", prompt), row, _MAPS[0] + across)
     typed.style = typed.style.but(size=20, bold=True)
     page.heading(_TYPING - 1, _MAPS[1], page.right - _MAPS[1] + 1, "It writes them in order, one at a time")
-    page.gate(page.place(Column("answer", answer, theme.ANSWER), row, _MAPS[1] + across))
+    shown = page.place(Column("answer", answer, theme.ANSWER), row, _MAPS[1] + across)
+    shown.instead = "cause"
+    sheet.conditions.append(Condition([shown.area()], "LEN({cell})>1", "alarm"))
     sheet.heights |= {_TYPING - 1: 26, _TYPING: 38, _TYPING + 1: 30}
+    _watch(book, typed)
+    book.workbook.define("prompt", prompt)
+    book.workbook.define("answer", answer)
+
+
+def _watch(book: Book, typed: Block) -> None:
+    prompt, sheet = typed.symbol, typed.sheet
     # Unlike MATCH and COUNTIF, = takes neither * nor ? for a letter. It ignores case.
     is_known = np.any(np.stack([np.stack([cell == letter for letter in LETTERS]) for cell in prompt]), axis=-1)
     message = "A cell of the prompt is empty or holds an unknown label. Type one letter in each: A, B or C."
-    book.checks.rules.append(Rule([prompt], np.all(is_known), Rank.VALUE, UNKNOWN_LABEL, message))
+    book.checks.rules.append(Rule([prompt], np.all(is_known, axis=0), Rank.VALUE, "bad letter", message))
     is_unknown = "AND(" + ",".join(f'{{cell}}<>"{letter}"' for letter in LETTERS) + ")"
     sheet.conditions.append(Condition([typed.area()], is_unknown, "bad cell"))
-    book.workbook.define("prompt", prompt)
-    book.workbook.define("answer", answer)
+    around = sheet.region(typed.area()._replace(left=LEFT, right=_MAPS[1] - 1))
+    filled = apply(operations.COUNT_FILLED, around, value=np.array(LENGTH))
+    message = "Something was added beside the prompt, and this GPT reads only six letters. Undo that."
+    book.checks.rules.append(Rule([prompt], filled <= LENGTH, Rank.SHAPE, "too long", message))
+
+
+def _tell_by_step(page: LessonPage, steps: Array) -> None:
+    """In the terminal, the block just placed gets a line for each step."""
+    (((label,), block),) = page.story.pop().blocks
+    page.story.append(Told(blocks=[([f"{label}, step {step + 1}" for step in steps], block)]))
 
 
 def _draw_steps(page: LessonPage, passes: Sequence[GptPass], read: Array, probabilities: Array, answer: Array) -> None:
@@ -76,6 +94,7 @@ def _draw_steps(page: LessonPage, passes: Sequence[GptPass], read: Array, probab
         sheet.put(read, top - 1, left + np.arange(POSITIONS), theme.HEADER.but(size=12))
         attention = np.concatenate([one.heads.weights[head, 0] for one in passes])
         page.place(Column("attention", attention, decimals=2), top + steps, left + positions).framed = False
+        _tell_by_step(page, steps)
         grey_out_the_future(page, top, left)
         sheet.highlights.append((Area(top, left, bottom, left + POSITIONS - 1), "tint"))
     page.heading(top - 3, _CHOICE, len(LETTERS) + 1, "What comes next", numbered=False)
@@ -84,6 +103,7 @@ def _draw_steps(page: LessonPage, passes: Sequence[GptPass], read: Array, probab
     for offset, letter in enumerate(LETTERS):
         sheet.write(top - 1, _CHOICE + offset, letter, theme.HEADER.but(size=12))
     chances = page.framed(Column("probabilities", probabilities, decimals=2), top, _CHOICE, len(LETTERS))
+    _tell_by_step(page, np.repeat(np.arange(LENGTH), len(LETTERS)))
     sheet.highlights.append((chances.area(), "count"))
     page.framed(Column("it writes", copy_of(as_symbol(answer)), theme.RESULT.but(size=14)), top, page.right, 1)
     page.skip_to(bottom + 1)
@@ -106,7 +126,7 @@ def draw(book: Book) -> None:
 
     sentence = (
         "No formula here sorts. A small transformer gives the probability of each next letter, "
-        "and the likeliest is written down and fed back in. A chatbot writes in the same way."
+        "and the likeliest is written and fed back in, much as in a chatbot."
     )
     page = book.lesson("Sort", "A GPT that sorts", sentence, _CHOICE + len(LETTERS) + 1 - LEFT, zoom=90, column_width=6)
     draw_workings(book, passes, read, choices)
@@ -115,7 +135,7 @@ def draw(book: Book) -> None:
     outcome = _outcome(passes[0].tokens, written, answer, probabilities)
     page.conclude(
         outcome,
-        f"type A in {page.cells(prompt[0])}. At which step does it now move on from A to B? "
-        "Which head's attention tells the letters apart?",
+        f"at step 1, head 1 picks out the A. Take it away: type C in {page.cells(prompt[PROMPT.index('A')])}. "
+        "Where does that head look now, and what is written first?",
     )
     draw_weights(book, weights, copy_of(as_symbol(outcome)))

@@ -11,13 +11,14 @@ from cellgrad.layout.addresses import Area
 from cellgrad.layout.book import Book
 from cellgrad.layout.lesson_page import LessonPage
 from cellgrad.layout.page import LEFT
+from cellgrad.layout.sheet import Condition
 from cellgrad.layout.tables import Column
 from cellgrad.lessons.gpt_weights import LENGTH, LETTERS
 from cellgrad.maths.activations import exponentials
 from cellgrad.maths.gpt import HEADS, GptPass, GptWeights
 
 POSITIONS = 2 * LENGTH - 1
-_MARGIN, _EXPLAINED = 3, 8
+_MARGIN, _EXPLAINED = 2, 7
 _FIRST = LEFT + _MARGIN  # The column of position 1.
 _EXPLANATION = theme.EQUATION.but(wrap=True, indent=1)
 
@@ -38,7 +39,7 @@ def _norm(label: str, given: str, before: Callable[[GptPass], Array], after: Cal
         _Band("mean", f"of {given}, down its column", lambda one: np.mean(before(one), axis=-1)),
         _Band("gaps", f"{given} − mean", lambda one: before(one) - np.mean(before(one), axis=-1, keepdims=True)),
         _Band("variance", "the mean of gaps²", lambda one: np.var(before(one), axis=-1)),
-        _Band(label, "gaps / √(variance + ε): the layer norm, which keeps each column at one size", after),
+        _Band(label, "gaps / √(variance + 0.00001): the layer norm, which brings each column to one size", after),
     ]
 
 
@@ -46,10 +47,10 @@ class _Workings:
     def __init__(self, page: LessonPage, passes: Sequence[GptPass]) -> None:
         self.page, self.passes = page, passes
 
-    def _room(self, label: str, equation: str, height: int) -> int:
+    def _room(self, label: str, equation: str, height: int, skipped: int = 0) -> int:
         self.page.new_line()
         top, _ = self.page.take(1, height + 1)
-        self.page.sheet.write(top, LEFT, label, theme.NAME.but(bold=True), _MARGIN, height)
+        self.page.sheet.write(top, LEFT, label, theme.NAME.but(bold=True), _MARGIN + skipped, height)
         self.page.sheet.write(top, _FIRST + POSITIONS, equation, _EXPLANATION, _EXPLAINED, height)
         self.page.sheet.heights[top + height] = 6
         return top
@@ -62,12 +63,14 @@ class _Workings:
     def bands(self, *bands: _Band) -> None:
         for band in bands:
             symbols = list(map(band.of, self.passes))
-            height = symbols[-1].size
-            top = self._room(band.label, band.equation, height)
+            height, skipped = symbols[-1].size, LENGTH - len(symbols[0])
+            top = self._room(band.label, band.equation, height, skipped)
             for number, symbol in enumerate(symbols):
-                across, down = np.divmod(np.arange(symbol.size).reshape(symbol.shape), height)
+                places = np.arange(symbol.size).reshape(symbol.shape)
                 item = Column(band.label, symbol, band.style, decimals=band.decimals)
-                self._place(number, item, top + down, _FIRST + LENGTH + number - len(symbol) + across)
+                self._place(
+                    number, item, top + places % height, _FIRST + LENGTH + number - len(symbol) + places // height
+                )
 
     def cache(self, whole: Callable[[GptPass], Array]) -> None:
         """Lets each pass read the band just placed as one range, as far as its own column."""
@@ -81,7 +84,9 @@ class _Workings:
         tops = np.array([self._room(f"{label}, head {head + 1}", equation, LENGTH) for head in range(HEADS)])
         for top in tops.tolist():
             grey_out_the_future(self.page, top, _FIRST)
-            self.page.sheet.highlights += [(Area(top, _FIRST, top + LENGTH - 1, _FIRST + POSITIONS - 1), "tint")] * tinted
+            self.page.sheet.highlights += [
+                (Area(top, _FIRST, top + LENGTH - 1, _FIRST + POSITIONS - 1), "tint")
+            ] * tinted
         for number, symbol in enumerate(map(of, self.passes)):
             head, _, across = np.indices(symbol.shape)
             self._place(number, Column(label, symbol), tops[head] + number, _FIRST + across)
@@ -101,7 +106,8 @@ def draw_workings(book: Book, passes: Sequence[GptPass], read: Array, written: S
         "Read down a column, from a letter to the next one, which then heads the next column. No position sees a later "
         "one, so each is calculated once. Nothing is written after positions 1 to 5, so they stop at keys and values."
     )
-    page = book.lesson("Workings", "Every step, a column for each position", sentence, _MARGIN + POSITIONS + _EXPLAINED)
+    title, columns = "Every step, a column for each position", _MARGIN + POSITIONS + _EXPLAINED
+    page = book.lesson("Workings", title, sentence, columns, zoom=100, column_width=7.8)
     sheet, workings, places = page.sheet, _Workings(page, passes), _FIRST + np.arange(POSITIONS)
     sheet.write(3, LEFT, "position", theme.NAME.but(bold=True), _MARGIN)
     sheet.write(4, LEFT, "letter", theme.NAME.but(bold=True), _MARGIN)
@@ -113,7 +119,12 @@ def draw_workings(book: Book, passes: Sequence[GptPass], read: Array, written: S
 
     page.step("Turn each letter into numbers")
     workings.bands(
-        _Band("token", "A is 0, B is 1, C is 2. From position 7, the last column's choice.", lambda one: one.tokens, decimals=0),
+        _Band(
+            "token",
+            "A is 0, B is 1, C is 2. From position 7, the letter just chosen.",
+            lambda one: one.tokens,
+            decimals=0,
+        ),
         _Band("embedding", "the token's row of E", lambda one: one.embedded),
         _Band("x", "embedding + the position's row of P", lambda one: one.placed),
     )
@@ -140,13 +151,14 @@ def draw_workings(book: Book, passes: Sequence[GptPass], read: Array, written: S
         _Band("hidden h", "max(n₂·W₁ + b, 0)", lambda one: one.hidden),
         _Band("z", "y + h·W₂", lambda one: one.fed),
     )
+    sheet.conditions.append(Condition([sheet.nearest(one.hidden).area() for one in passes], "{cell}=0", "dead"))
     page.step("Choose the next letter")
     chosen = dict(zip(map(id, passes), written, strict=True))
     workings.bands(
         *_norm("n₃", "z", lambda one: one.fed, lambda one: one.for_readout),
         _Band("logits", "n₃·U: a row each for A, B and C", lambda one: one.logits),
-        _Band("exponentials", "e = exp(logit)", lambda one: exponentials(one.logits, guarded=False)),
-        _Band("probabilities", "e / Σe", lambda one: one.probabilities, theme.RESULT),
+        _Band("exponentials", "e = exp(logit)", lambda one: exponentials(one.logits, guarded=False), decimals=2),
+        _Band("probabilities", "e / Σe", lambda one: one.probabilities, theme.RESULT, 4),
         _Band("next token", "the likeliest, which heads the next column", lambda one: chosen[id(one)], theme.RESULT, 0),
     )
 
@@ -174,5 +186,5 @@ def draw_weights(book: Book, weights: GptWeights, outcome: Array) -> None:
     page.conclude(
         outcome,
         f"cut off the attention: type 0 in all of {page.cells(weights.mix)}. "
-        "Which letters of the prompt can still change the answer?",
+        "Then type other prompts on Sort. Why does the answer no longer follow them?",
     )

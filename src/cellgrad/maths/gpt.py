@@ -86,7 +86,7 @@ def gpt(weights: GptWeights, tokens: Array, predicting: int = 1, earlier: GptPas
 
 
 def generate(weights: GptWeights, prompt: Array, count: int) -> tuple[list[GptPass], list[Array]]:
-    """A pass for each token written, and those tokens. Each is the likeliest, and is all that the next pass is given."""
+    """A pass for each token written, and those tokens. Each is the likeliest, and is the next pass's only input."""
     passes: list[GptPass] = []
     written: list[Array] = []
     for _ in range(count):
