@@ -66,11 +66,9 @@ class _Workings:
             height, skipped = symbols[-1].size, LENGTH - len(symbols[0])
             top = self._room(band.label, band.equation, height, skipped)
             for number, symbol in enumerate(symbols):
-                places = np.arange(symbol.size).reshape(symbol.shape)
+                across, down = np.indices((len(symbol), height)).reshape(2, *symbol.shape)
                 item = Column(band.label, symbol, band.style, decimals=band.decimals)
-                self._place(
-                    number, item, top + places % height, _FIRST + LENGTH + number - len(symbol) + places // height
-                )
+                self._place(number, item, top + down, _FIRST + LENGTH + number - len(symbol) + across)
 
     def cache(self, whole: Callable[[GptPass], Array]) -> None:
         """Lets each pass read the band just placed as one range, as far as its own column."""
@@ -84,12 +82,11 @@ class _Workings:
         tops = np.array([self._room(f"{label}, head {head + 1}", equation, LENGTH) for head in range(HEADS)])
         for top in tops.tolist():
             grey_out_the_future(self.page, top, _FIRST)
-            self.page.sheet.highlights += [
-                (Area(top, _FIRST, top + LENGTH - 1, _FIRST + POSITIONS - 1), "tint")
-            ] * tinted
+            if tinted:
+                self.page.sheet.highlights.append((Area(top, _FIRST, top + LENGTH - 1, _FIRST + POSITIONS - 1), "tint"))
         for number, symbol in enumerate(map(of, self.passes)):
-            head, _, across = np.indices(symbol.shape)
-            self._place(number, Column(label, symbol), tops[head] + number, _FIRST + across)
+            heads, _, across = np.indices(symbol.shape, sparse=True)
+            self._place(number, Column(label, symbol), tops[heads] + number, _FIRST + across)
             self.page.sheet.blocks[-1].framed = False
 
 
@@ -107,7 +104,7 @@ def draw_workings(book: Book, passes: Sequence[GptPass], read: Array, written: S
         "one, so each is calculated once. Nothing is written after positions 1 to 5, so they stop at keys and values."
     )
     title, columns = "Every step, a column for each position", _MARGIN + POSITIONS + _EXPLAINED
-    page = book.lesson("Workings", title, sentence, columns, zoom=100, column_width=7.8)
+    page = book.lesson("Workings", title, sentence, columns, zoom=100, column_width=7.8, printing="one page wide")
     sheet, workings, places = page.sheet, _Workings(page, passes), _FIRST + np.arange(POSITIONS)
     sheet.write(3, LEFT, "position", theme.NAME.but(bold=True), _MARGIN)
     sheet.write(4, LEFT, "letter", theme.NAME.but(bold=True), _MARGIN)
