@@ -85,8 +85,8 @@ class _Workings:
             if tinted:
                 self.page.sheet.highlights.append((Area(top, _FIRST, top + LENGTH - 1, _FIRST + POSITIONS - 1), "tint"))
         for number, symbol in enumerate(map(of, self.passes)):
-            heads, _, across = np.indices(symbol.shape, sparse=True)
-            self._place(number, Column(label, symbol), tops[heads] + number, _FIRST + across)
+            across = np.arange(symbol.shape[-1])
+            self._place(number, Column(label, symbol), tops[:, None, None] + number, _FIRST + across)
             self.page.sheet.blocks[-1].framed = False
 
 
