@@ -105,6 +105,10 @@ VOLUMES = (
                "attention": "Queries, keys and values; the mask and temperature; learning where to look",
                "raschka": "Raschka's two examples of attention, beside his numbers",
            }, quotes_sources=True),
+    Volume("GPT.xlsx", "A tiny trained GPT",
+           "Type six letters and a transformer writes them in order, with every step in a formula.",
+           "The sorting task is the demo of Andrej Karpathy's minGPT; the code and the weights are our own.",
+           {"gpt": "A trained transformer that sorts six letters, token by token"}),
 )
 # fmt: on
 LESSONS = {name: volume for volume in VOLUMES for name in volume.lessons}
