@@ -15,6 +15,7 @@ from cellgrad.layout.sheet import Sheet
 
 ZOOM, COLUMN_WIDTH, ROW_POINTS = 85, 7.5, 19
 _LAPTOP_PIXELS = 1260
+_NARROWEST_SWATCH = 6  # The legend takes two such columns for each of its words.
 _PIXELS_PER_WIDTH = 7.9  # In LibreOffice, whose columns are wider than Excel's.
 
 
@@ -43,9 +44,9 @@ class LessonPage(Page):
 
     def open(self, title: str, sentence: str, links: Sequence[Sheet] = ()) -> None:
         columns, swatches = self._head_columns, len(theme.LEGEND)
-        link_left = LEFT + columns - 2
-        self.sheet.write(1, LEFT, title, theme.TITLE.but(size=18, wrap=True), columns - swatches - 2)
-        self.legend([1] * swatches, range(link_left - swatches, link_left))
+        link_left, span = LEFT + columns - 2, 1 + (self.sheet.column_width < _NARROWEST_SWATCH)
+        self.sheet.write(1, LEFT, title, theme.TITLE.but(size=18, wrap=True), columns - swatches * span - 2)
+        self.legend([1] * swatches, range(link_left - swatches * span, link_left, span), span)
         for target in links:
             self.sheet.link(1, link_left, target, 2, theme.LINK.but(horizontal="right"))
         self.sheet.write(2, LEFT, sentence, theme.SENTENCE, columns)

@@ -52,9 +52,9 @@ class Page:
         self.story.append(Told(caption=sentence))
         self.skip_to(3)
 
-    def legend(self, rows: Sequence[int], columns: Sequence[int]) -> None:
+    def legend(self, rows: Sequence[int], columns: Sequence[int], span: int = 1) -> None:
         for row, column, (name, style) in zip(rows, columns, theme.LEGEND.items(), strict=True):
-            self.sheet.write(row, column, name, style.but(size=9, bold=False))
+            self.sheet.write(row, column, name, style.but(size=9, bold=False), span)
 
     def skip_to(self, row: int) -> None:
         """Carry on below this row, at full width."""
