@@ -80,6 +80,11 @@ VOLUMES = (
     Volume("regularization.xlsx", "Over-fitting and regularization",
            "A model that memorises noise, and two penalties that stop it.", TOPIC,
            {"regularization": "Over-fitting, with no penalty, L1 and L2"}),
+    Volume("convolution.xlsx", "Convolution",
+           "Draw a picture, slide a filter over it, and watch a filter learn to find edges.",
+           "The max-pooling example is from Stanford's CS231n notes, “Convolutional Neural Networks”.",
+           {"convolution": "An edge filter, padding, stride and pooling; then a filter that learns"},
+           quotes_sources=True),
 )
 # fmt: on
 LESSONS = {name: volume for volume in VOLUMES for name in volume.lessons}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cellgrad.commands.exercise import convolution
 from cellgrad.commands.exercise.layouts import nudged_pass, scored_pass
 from cellgrad.engine.symbols import Array, Input, value_of
 from cellgrad.engine.trees import leaves_of
@@ -198,6 +199,10 @@ def _line_topic(title: str, is_batch: bool) -> Topic:
     return Topic(title, *(Level(partial(pose, is_batch), columns, COLUMN_WIDTH) for pose, columns in levels))
 
 
+def _without_diagram(pose: Callable[[Page, Random], list[Array]], columns: int) -> Level:
+    return Level(lambda page, random: Drawn(pose(page, random)), columns, 8.3)
+
+
 TOPICS = {
     "forward": Topic(
         "The forward pass",
@@ -220,4 +225,5 @@ TOPICS = {
         Level(_softmax_2, softmax.COLUMNS),
         Level(_softmax_3, 18, 9),
     ),
+    "convolution": Topic("Convolution", *(_without_diagram(*level) for level in convolution.LEVELS)),
 }

@@ -1,0 +1,61 @@
+"""One kernel on one picture: the layers without their axes for examples and channels, and a step of training."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from cellgrad.engine.gradients import gradients
+from cellgrad.engine.symbols import Array
+from cellgrad.maths.activations import linear
+from cellgrad.maths.layers import Squash, Window, convolve, max_pool
+from cellgrad.maths.optimizers import sgd
+
+
+def _window(size: tuple[int, ...], strides: tuple[int, ...]) -> Window:
+    return Window(size, strides, (1, 1), [(0, 0)] * 2)
+
+
+def filtered(picture: Array, kernel: Array, bias: Array | None = None, stride: int = 1) -> Array:
+    return convolve(picture[None, None], kernel[None, None], bias, _window(kernel.shape, (stride, stride)))[0, 0]
+
+
+def pooled(picture: Array, size: tuple[int, ...] = (2, 2), pool: Callable[[Array, Window], Array] = max_pool) -> Array:
+    """Over windows that do not overlap."""
+    return pool(picture[None, None], _window(size, size))[0, 0]
+
+
+class Filter(NamedTuple):
+    kernel: Array
+    bias: Array | None = None
+    stride: int = 1
+    activation: Squash = linear
+
+
+class Scored(NamedTuple):
+    sums: Array
+    outputs: Array
+    misses: Array
+    error: Array
+
+
+class FilterStep(NamedTuple):
+    before: Scored
+    deltas: Array  # The gradient at the sums.
+    gradient: Array
+    bias_gradient: Array | None
+    new_kernel: Array
+
+
+def scored(layer: Filter, picture: Array, target: Array) -> Scored:
+    sums = filtered(picture, layer.kernel, layer.bias, layer.stride)
+    outputs = layer.activation(sums)
+    misses = outputs - target
+    return Scored(sums, outputs, misses, np.sum(np.square(misses)))
+
+
+def filter_step(layer: Filter, picture: Array, target: Array, rate: Array) -> FilterStep:
+    before, kernel, bias = scored(layer, picture, target), layer.kernel, layer.bias
+    found = gradients(before.error, [kernel] if bias is None else [kernel, bias], [before.sums])
+    move, _ = sgd(found[kernel], {}, {"learning_rate": rate})
+    return FilterStep(before, found[before.sums], found[kernel], None if bias is None else found[bias], kernel - move)
