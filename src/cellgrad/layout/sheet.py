@@ -83,7 +83,7 @@ class Text(NamedTuple):
     style: Style
 
 
-Highlight = Literal["heat", "map", "tint", "shade", "ink", "count", "bars", "marks", "alarm"]
+Highlight = Literal["heat", "map", "tint", "shade", "ink", "print", "signed", "count", "bars", "marks", "alarm"]
 Look = Literal["banner", "alarm", "good", "no result", "hidden", "bad cell", "hole", "dead"]
 
 

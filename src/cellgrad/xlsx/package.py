@@ -78,6 +78,10 @@ def _rules(highlight: Highlight, area: Area) -> list[Rule]:
         return [ColorScaleRule("min", None, "FFF5B971", "num", 0, "FFFFFFFF", "max", None, "FF7DB9E3")]
     if highlight == "ink":
         return [ColorScaleRule("num", 0, "FFFFFBEA", end_type="num", end_value=1, end_color="FF" + theme.INK)]
+    if highlight == "print":  # Ink on paper that is not for typing on.
+        return [ColorScaleRule("num", 0, "FFF6F8FB", end_type="num", end_value=1, end_color="FF" + theme.INK)]
+    if highlight == "signed":  # Heat on a fixed scale, so that blocks compare, and 0 is white even if it is the least.
+        return [ColorScaleRule("num", -3, "FFF5B971", "num", 0, "FFFFFFFF", "num", 3, "FF7DB9E3")]
     if highlight == "shade":  # Ink on any scale.
         return [ColorScaleRule("num", 0, "FFFFFBEA", end_type="max", end_color="FF" + theme.INK)]
     if highlight == "map":
