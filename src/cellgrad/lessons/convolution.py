@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from cellgrad.engine.functions import quote, text
+from cellgrad.engine.functions import count_of, quote, text
 from cellgrad.engine.symbols import Array, Input, as_symbol, copy_of
 from cellgrad.layout import theme
+from cellgrad.layout.addresses import Area
 from cellgrad.layout.book import Book
 from cellgrad.layout.lesson_page import LessonPage
+from cellgrad.layout.sheet import Condition
 from cellgrad.lessons.grids import draw_grid, grid_lesson, sketch, whole_numbers, window_at
 from cellgrad.lessons.kernel_gradient import draw_kernel_gradient
 from cellgrad.lessons.learned_filter import draw_learned_filter
@@ -58,14 +60,9 @@ def _draw_filter(book: Book, picture: Array, kernel: Array) -> Array:
         ]
     )
     top, middle, bottom = (page.cells(row) for row in kernel)
+    zeros = quote(count_of(features.reshape(-1), 0), 0)
     page.conclude(
-        text(
-            "The map runs ",
-            _span(features),
-            ", and ",
-            quote(np.sum(np.where(features == 0, 1, 0)), 0),
-            " of its 36 cells are 0.",
-        ),
+        text("The map runs ", _span(features), ", and ", zeros, " of its 36 cells are 0."),
         f"type −1 in all of {top}, 0 in {middle} and 1 in {bottom}. Which edges does it find now? Then draw your own.",
     )
     return features
@@ -73,7 +70,7 @@ def _draw_filter(book: Book, picture: Array, kernel: Array) -> Array:
 
 def _draw_window(page: LessonPage, top: int, window: Array, kernel: Array, label: str) -> None:
     products = window * kernel
-    draw_grid(page, whole_numbers(f"window {page.cells(window)}", window), top, 11, "ink")
+    draw_grid(page, whole_numbers(f"window {page.cells(window)}", window), top, 11, "print")
     draw_grid(page, whole_numbers(label, kernel, style=theme.PARAMETER), top, 15, None)
     draw_grid(page, whole_numbers("products", products), top, 19, None)
     draw_grid(page, whole_numbers("sum", np.sum(products), style=theme.RESULT), top + 1, 23, None)
@@ -95,7 +92,9 @@ def _draw_padding(book: Book, shared: Array) -> None:
     draw_grid(page, whole_numbers("kernel K, from Filter", kernel, style=theme.PARAMETER), 13, 2, None)
     draw_grid(page, whole_numbers("plain map", plain, "(6 − 3) / 1 + 1 = 4", theme.RESULT), 7, 9)
     page.heading(4, 14, 15, "A border of zeros keeps its size")
-    draw_grid(page, whole_numbers("padded picture", padded), 6, 14, "ink")
+    draw_grid(page, whole_numbers("padded picture", padded), 6, 14, "print")
+    border = [Area(6, 14, 6, 21), Area(13, 14, 13, 21), Area(7, 14, 12, 14), Area(7, 21, 12, 21)]
+    page.sheet.conditions.append(Condition(border, "{cell}=0", "dead"))
     draw_grid(page, whole_numbers("padded map", same, "(6 + 2 − 3) / 1 + 1 = 6", theme.RESULT), 7, 23)
     page.heading(4, 30, 4, "Stride 2 halves it")
     draw_grid(page, whole_numbers("strided map", strided, "(6 + 2 − 3) / 2 + 1 → 3", theme.RESULT), 7, 30)
@@ -119,17 +118,21 @@ def _draw_pooling(book: Book, features: Array) -> None:
     page = grid_lesson(book, "Pooling", "Pooling", sentence)
     page.heading(4, 2, 21, "Keep the largest of each window, or its average")
     draw_grid(page, whole_numbers("a feature map", given), 6, 2, None)
+    for window in (Area(top, left, top + 1, left + 1) for top in (6, 8) for left in (2, 4)):
+        page.sheet.conditions.append(Condition([window], f"{{cell}}=MAX({window.address('$')})", "good"))
+    page.sheet.write(10, 2, "Green is the largest of its window.", theme.EQUATION)
     page.arrow(7, 7)
     draw_grid(page, whole_numbers("max pooled", largest, "max of a window", theme.RESULT), 7, 9, None)
     draw_grid(page, whole_numbers("average pooled", average, "mean of a window", theme.RESULT), 7, 14, None)
-    ClaimsPanel(book, page, 4, 24, [given], "notes", 8).listed({"cs231n.max_pool": largest.reshape(-1)})
+    page.sheet.widths |= {16: 2.9, 17: 2.9, 29: 7.5, 30: 7.5}
+    ClaimsPanel(book, page, 4, 24, [given], "course", 8).listed({"cs231n.max_pool": largest.reshape(-1)})
 
     repeated = copy_of(as_symbol(features))
     active = BOOK_RELU.function(repeated)
     page.heading(11, 2, 21, "A whole layer: convolve, apply ReLU, then pool")
     draw_grid(page, whole_numbers("feature map Z, from Filter", repeated), 13, 2)
-    draw_grid(page, whole_numbers("A = max(Z, 0)", active), 13, 10, "tint")
-    draw_grid(page, whole_numbers("A, max pooled", pooled(active), style=theme.RESULT), 14, 18, "tint")
+    draw_grid(page, whole_numbers("A = max(Z, 0)", active), 13, 10)
+    draw_grid(page, whole_numbers("A, max pooled", pooled(active), style=theme.RESULT), 14, 18)
     for column in (8, 16):
         page.sheet.write(15, column, "→", theme.ARROW, 2)
     page.conclude(

@@ -21,12 +21,12 @@ def sketch(rows: Sequence[str]) -> Input:
     return Input([[int(pixel == "#") for pixel in row] for row in rows])
 
 
-def draw_grid(page: LessonPage, item: Column, top: int, left: int, shading: Highlight | None = "heat") -> Block:
+def draw_grid(page: LessonPage, item: Column, top: int, left: int, shading: Highlight | None = "signed") -> Block:
     block = page.matrix(item.symbol, item.header, item.style, item.equation, item.decimals, at=(top, left))
     page.sheet.highlights = [(area, look) for area, look in page.sheet.highlights if area != block.area()]
     if shading:
         page.sheet.highlights.append((block.area(), shading))
-    if shading == "ink":
+    if shading in ("ink", "print"):
         block.style = block.style.but(colour=_ON_INK)
     return block
 

@@ -6,16 +6,16 @@ from cellgrad.engine.functions import quote, text
 from cellgrad.engine.symbols import Array, Input
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
-from cellgrad.layout.page import Page, inputs
+from cellgrad.layout.page import LEFT, Page, inputs
 from cellgrad.lessons.grids import grid_lesson, window_at
-from cellgrad.maths.filtering import Filter, FilterStep, filter_step, scored
+from cellgrad.maths.filtering import Derived, Filter, derived, descended, scored
+
+_BACK_COLUMNS = 8
 
 
-def work_filter(
-    page: Page, layer: Filter, picture: Array, target: Array, rate: Array, decimals: int | None
-) -> FilterStep:
-    """One step of training, for the lesson and for its exercise. A filter with a bias has a ReLU too."""
-    step = filter_step(layer, picture, target, rate)
+def work_filter(page: Page, layer: Filter, picture: Array, target: Array, decimals: int | None) -> Derived:
+    """Forward and back, for the lesson and for its exercise. A filter with a bias is padded, and has a ReLU."""
+    step = derived(layer, picture, target)
     sums, outputs, misses, error = step.before
     is_plain, stride = layer.bias is None, f", with a stride of {layer.stride}" * (layer.stride > 1)
     page.step(f"Forward: slide the kernel{stride}, and score the map")
@@ -30,28 +30,34 @@ def work_filter(
     page.matrix(misses, "misses", equation="Z − Y" if is_plain else "A − Y", decimals=decimals)
     page.matrix(error, "error E", theme.RESULT, "Σ misses²", decimals)
 
-    page.step("Back: a weight is used in every window, so its gradient adds up a term from each")
+    page.step("Back: add a term from every window", _BACK_COLUMNS if is_plain else None)
     page.matrix(step.deltas, "δ = ∂E/∂Z", theme.GRADIENT, "2 × miss" + ", or 0 if Z ≤ 0" * (not is_plain), decimals)
     page.matrix(step.gradient, "∂E/∂K", theme.GRADIENT.but(bold=True), "Σ δ × pixel touched", decimals)
     if step.bias_gradient is not None:
         page.matrix(step.bias_gradient, "∂E/∂b", theme.GRADIENT.but(bold=True), "Σ δ", decimals)
-    else:
-        page.matrix(rate, "rate η", decimals=None)
-        page.matrix(step.new_kernel, "new K", theme.PARAMETER, "K − η ∂E/∂K", decimals)
     return step
+
+
+def work_update(page: Page, kernel: Array, gradient: Array, rate: Array, decimals: int | None) -> Array:
+    """Beside the gradient. Returns the new kernel."""
+    new_kernel = descended(kernel, gradient, rate)
+    page.step("Update: go against the gradient", page.right - LEFT - _BACK_COLUMNS)
+    page.matrix(rate, "rate η", decimals=None)
+    page.matrix(new_kernel, "new K", theme.PARAMETER, "K − η ∂E/∂K", decimals)
+    return new_kernel
 
 
 def draw_kernel_gradient(book: Book) -> None:
     picture = Input([[1, 2, 0, 1], [0, 1, 2, 0], [2, 0, 1, 1], [1, 1, 0, 2]])
-    kernel, target = Input([[1, 0], [-1, 1]]), Input([[1, 2, 0], [-1, 1, 1], [1, 0, 2]])
+    kernel, target = Input([[1, 0], [-1, 1]]), Input([[1, 2, -1], [-1, 1, 1], [1, 0, 2]])
     rate = inputs(learning_rate=0.01)["learning_rate"]
     sentence = (
-        "The kernel's gradient is a convolution too: δ slides over the picture. "
-        "Click on a cell of ∂E/∂K to see which pixels its weight touched."
+        "A weight is used in every window, so its gradient is a sum over them: a convolution too, "
+        "in which δ slides over the picture."
     )
     page = grid_lesson(book, "Gradient", "The kernel's gradient", sentence, 24)
-    step = work_filter(page, Filter(kernel), picture, target, rate, None)
-    after = scored(Filter(step.new_kernel), picture, target)
+    step = work_filter(page, Filter(kernel), picture, target, None)
+    after = scored(Filter(work_update(page, kernel, step.gradient, rate, 2)), picture, target)
     page.matrix(after.sums, "new Z", equation="Σ window × new K", decimals=2)
     page.matrix(after.misses, "new misses", equation="new Z − Y", decimals=2)
     page.matrix(after.error, "new E", theme.RESULT, decimals=2)

@@ -12,9 +12,9 @@ from cellgrad.layout.page import LEFT, inputs
 from cellgrad.layout.tables import INDEX, Column, dress
 from cellgrad.lessons.grids import draw_grid, grid_lesson, sketch, whole_numbers
 from cellgrad.maths.blowing_up import NETWORK_BOUNDS
-from cellgrad.maths.filtering import Filter, FilterStep, filter_step, filtered
+from cellgrad.maths.filtering import Filter, derived, descended, filtered
 
-_UPDATES, _SNAPSHOTS = 40, (1, 3, 10, 20)
+_UPDATES, _SNAPSHOTS = 20, (1, 2, 5, 10)
 _LETTER = ["........", "..###...", "..#..#..", "..#..#..", "..###...", "..#.#...", "..#..#..", "........"]
 _SOBEL = [[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]]
 
@@ -24,14 +24,15 @@ def draw_learned_filter(book: Book) -> None:
     target, rate = filtered(picture, hidden), inputs(learning_rate=0.01)["learning_rate"]
 
     def update(kernel: Array, _number: Array) -> tuple[Array, tuple[Array, ...]]:
-        step = filter_step(Filter(kernel), picture, target, rate)
-        return step.new_kernel, (step.before.misses, step.before.error, step.deltas, step.gradient, step.new_kernel)
+        step = derived(Filter(kernel), picture, target)
+        new_kernel = descended(kernel, step.gradient, rate)
+        return new_kernel, (step.before.misses, step.before.error, step.deltas, step.gradient, new_kernel)
 
     numbers = Input(np.arange(1, _UPDATES + 1))
     learned, (misses, errors, deltas, slopes, kernels) = scan(update, start, numbers)
 
     sentence = (
-        "A hidden edge filter, Sobel's, makes the target. "
+        "A hidden filter, Sobel's to begin with, makes the target. "
         f"The kernel sees only the picture and that target, and takes {_UPDATES} steps like the one on Gradient."
     )
     page = grid_lesson(book, "Learning", "A filter that learns to find edges", sentence)
@@ -49,16 +50,17 @@ def draw_learned_filter(book: Book) -> None:
 
     page.heading(14, 2, 12, "The error at each update", numbered=False)
     page.story.pop()
-    chart = Chart("", [Series("error", Input(numbers.value), errors, theme.GREEN)], counting("update", _UPDATES), Axis("error E", 0))
-    page.chart_at(chart, 15, 2, 12, 9)
+    series = Series("error", Input(numbers.value), errors, theme.GREEN)
+    page.chart_at(Chart("", [series], counting("update", _UPDATES), Axis("error E", 0)), 15, 2, 12, 9)
     page.heading(14, 15, 17, "The kernel on the way", numbered=False)
     for place, number in enumerate(_SNAPSHOTS):
         item = Column(f"after update {number}", kernels[number - 1], theme.PARAMETER, decimals=2)
         draw_grid(page, item, 16, 15 + 4 * place)
 
+    gap = np.max(np.abs(learned - hidden))
     outcome = text(
         *("The error goes from ", quote(errors[0], 2), " to ", quote(errors[-1], 2)),
-        *(". The learned weights differ from the hidden ones by up to ", quote(_largest_gap(learned, hidden), 2), "."),
+        *(". The learned weights differ from the hidden ones by up to ", quote(gap, 2), "."),
     )
     is_blown_up = NETWORK_BOUNDS.is_blown_up(errors[-1], NETWORK_BOUNDS.loss_limit(errors[0]))
     page.conclude(
@@ -79,14 +81,10 @@ def draw_learned_filter(book: Book) -> None:
     )
 
 
-def _largest_gap(learned: Array, hidden: Array) -> Array:
-    return np.max(np.abs(learned - hidden))
-
-
 def _draw_updates(book: Book, items: list[Column]) -> None:
     """A band of rows for each update, in which a map keeps its shape, so that its products are ranges."""
     sentence = "Each update starts from the new K of the one above it; the first, from the starting K on Learning."
-    page = book.lesson("Updates", "Every update, in formulas", sentence, 27, column_width=6.6, printing="one page wide")
+    page = book.lesson("Updates", "Every update, in formulas", sentence, 25, column_width=7.4, printing="one page wide")
     sheet, left, blocks = page.sheet, LEFT, []
     band = 1 + max(item.symbol.shape[-1] for item in items if item.symbol.ndim > 1)
     for item in items:
@@ -98,4 +96,5 @@ def _draw_updates(book: Book, items: list[Column]) -> None:
         blocks.append(sheet.put(item.symbol, 6 + band * update + down, left + across, style, label=item.header))
         left += tiles[-1] + 1
     page.tell_table(items, blocks, _UPDATES)
+    sheet.heights[3] = 8
     sheet.frozen = (5, 0)

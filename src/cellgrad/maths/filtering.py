@@ -39,12 +39,11 @@ class Scored(NamedTuple):
     error: Array
 
 
-class FilterStep(NamedTuple):
+class Derived(NamedTuple):
     before: Scored
     deltas: Array  # The gradient at the sums.
     gradient: Array
     bias_gradient: Array | None
-    new_kernel: Array
 
 
 def scored(layer: Filter, picture: Array, target: Array) -> Scored:
@@ -54,8 +53,11 @@ def scored(layer: Filter, picture: Array, target: Array) -> Scored:
     return Scored(sums, outputs, misses, np.sum(np.square(misses)))
 
 
-def filter_step(layer: Filter, picture: Array, target: Array, rate: Array) -> FilterStep:
+def derived(layer: Filter, picture: Array, target: Array) -> Derived:
     before, kernel, bias = scored(layer, picture, target), layer.kernel, layer.bias
     found = gradients(before.error, [kernel] if bias is None else [kernel, bias], [before.sums])
-    move, _ = sgd(found[kernel], {}, {"learning_rate": rate})
-    return FilterStep(before, found[before.sums], found[kernel], None if bias is None else found[bias], kernel - move)
+    return Derived(before, found[before.sums], found[kernel], None if bias is None else found[bias])
+
+
+def descended(kernel: Array, gradient: Array, rate: Array) -> Array:
+    return kernel - sgd(gradient, {}, {"learning_rate": rate})[0]

@@ -5,7 +5,7 @@ import numpy as np
 from cellgrad.engine.symbols import Array, Input
 from cellgrad.layout import theme
 from cellgrad.layout.page import Page, inputs
-from cellgrad.lessons.kernel_gradient import work_filter
+from cellgrad.lessons.kernel_gradient import work_filter, work_update
 from cellgrad.maths.activations import BOOK_RELU
 from cellgrad.maths.filtering import Filter, filtered, pooled
 
@@ -32,8 +32,9 @@ def slide_and_pool(page: Page, random: np.random.Generator) -> list[Array]:
 def train_kernel(page: Page, random: np.random.Generator) -> list[Array]:
     picture, target = (Input(random.integers(1, 20, shape) / 10) for shape in ((3, 3), (2, 2)))
     layer, rate = Filter(Input(random.choice(_WEIGHTS, (2, 2), False))), inputs(learning_rate=0.05)["learning_rate"]
-    step = work_filter(page, layer, picture, target, rate, 3)
-    return [step.before.sums, step.before.misses, step.before.error, step.deltas, step.gradient, step.new_kernel]
+    step = work_filter(page, layer, picture, target, 3)
+    new_kernel = work_update(page, layer.kernel, step.gradient, rate, 3)
+    return [step.before.sums, step.before.misses, step.before.error, step.deltas, step.gradient, new_kernel]
 
 
 def pad_and_stride(page: Page, random: np.random.Generator) -> list[Array]:
@@ -44,11 +45,9 @@ def pad_and_stride(page: Page, random: np.random.Generator) -> list[Array]:
         sums = filtered(picture, kernel, bias, 2)
         if (sums < 0).sum() == 1 and np.abs(sums).min() > 0.15:
             break
-    layer, target = (
-        Filter(Input(kernel), Input(bias), 2, BOOK_RELU.function),
-        Input(random.integers(1, 20, (2, 2)) / 10),
-    )
-    step = work_filter(page, layer, Input(picture), target, Input(0), 3)
+    layer = Filter(Input(kernel), Input(bias), 2, BOOK_RELU.function)
+    target = Input(random.integers(1, 20, (2, 2)) / 10)
+    step = work_filter(page, layer, Input(picture), target, 3)
     assert step.bias_gradient is not None
     return [*step.before, step.deltas, step.gradient, step.bias_gradient]
 
