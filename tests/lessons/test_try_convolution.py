@@ -50,7 +50,7 @@ def test_the_turned_kernel_finds_the_top_and_bottom_in_place_of_the_sides(lesson
 def test_padding_invents_edges_and_a_stride_steps_over_one(lesson):
     flat = lesson.after(1)
     for seen in (lesson.before, flat):
-        picture, kernel = seen.under("picture X"), seen.under("kernel K, from Filter")
+        picture, kernel = seen.under("picture X"), seen.under("K, from Filter")
         assert seen.under("plain map").tolist() == slid(picture, kernel).tolist()
         assert seen.under("padded map").tolist() == slid(np.pad(picture, 1), kernel).tolist()
         assert seen.under("strided map").tolist() == slid(np.pad(picture, 1), kernel, 2).tolist()
@@ -126,7 +126,7 @@ def test_the_exercises_gradients_with_padding_stride_and_relu(tmp_path, seed):
         ]
         return np.array([row[:size] for row in rows])
 
-    picture, kernel, target = under("picture X, padded with zeros", 5), under("kernel K", 3), under("target Y", 2)
+    picture, kernel, target = under("picture X", 5), under("kernel K", 3), under("target Y", 2)
     bias = under("bias b", 1)
 
     def error(weights, shift):

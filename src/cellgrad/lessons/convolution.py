@@ -86,10 +86,10 @@ def _draw_padding(book: Book, shared: Array) -> None:
         "A side of n pixels, with padding p, a kernel of k and a stride of s, "
         "gives a side of (n + 2p − k) / s + 1, rounded down."
     )
-    page = grid_lesson(book, "Padding and stride", "Padding and stride", sentence, 32)
+    page = grid_lesson(book, "Padding and stride", "Padding and stride set the map's size", sentence, 32)
     page.heading(4, 2, 11, "With no padding, the map shrinks")
     draw_grid(page, whole_numbers("picture X", picture), 6, 2, "ink")
-    draw_grid(page, whole_numbers("kernel K, from Filter", kernel, style=theme.PARAMETER), 13, 2, None)
+    draw_grid(page, whole_numbers("K, from Filter", kernel, style=theme.PARAMETER), 13, 2, None)
     draw_grid(page, whole_numbers("plain map", plain, "(6 − 3) / 1 + 1 = 4", theme.RESULT), 7, 9)
     page.heading(4, 14, 15, "A border of zeros keeps its size")
     draw_grid(page, whole_numbers("padded picture", padded), 6, 14, "print")
@@ -115,7 +115,7 @@ def _draw_pooling(book: Book, features: Array) -> None:
         "Pooling keeps one number from each 2 × 2 window, and has no weights. "
         "The first example is from Stanford's CS231n notes."
     )
-    page = grid_lesson(book, "Pooling", "Pooling", sentence)
+    page = grid_lesson(book, "Pooling", "Pooling shrinks a map", sentence)
     page.heading(4, 2, 21, "Keep the largest of each window, or its average")
     draw_grid(page, whole_numbers("a feature map", given), 6, 2, None)
     for window in (Area(top, left, top + 1, left + 1) for top in (6, 8) for left in (2, 4)):
@@ -130,7 +130,7 @@ def _draw_pooling(book: Book, features: Array) -> None:
     repeated = copy_of(as_symbol(features))
     active = BOOK_RELU.function(repeated)
     page.heading(11, 2, 21, "A whole layer: convolve, apply ReLU, then pool")
-    draw_grid(page, whole_numbers("feature map Z, from Filter", repeated), 13, 2)
+    draw_grid(page, whole_numbers("Z, from Filter", repeated), 13, 2)
     draw_grid(page, whole_numbers("A = max(Z, 0)", active), 13, 10)
     draw_grid(page, whole_numbers("A, max pooled", pooled(active), style=theme.RESULT), 14, 18)
     for column in (8, 16):

@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from cellgrad.engine.symbols import Array, Input
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.lesson_page import LessonPage
+from cellgrad.layout.page import Told
 from cellgrad.layout.sheet import Block, Highlight
 from cellgrad.layout.tables import Column
 
@@ -23,6 +26,9 @@ def sketch(rows: Sequence[str]) -> Input:
 
 def draw_grid(page: LessonPage, item: Column, top: int, left: int, shading: Highlight | None = "signed") -> Block:
     block = page.matrix(item.symbol, item.header, item.style, item.equation, item.decimals, at=(top, left))
+    if item.symbol.ndim == 2:  # So that a picture keeps its shape in the terminal.
+        labels = [f"{item.header}, row {row + 1}" for row, _ in np.ndindex(item.symbol.shape)]
+        page.story[-1] = Told(blocks=[(labels, block)])
     page.sheet.highlights = [(area, look) for area, look in page.sheet.highlights if area != block.area()]
     if shading:
         page.sheet.highlights.append((block.area(), shading))

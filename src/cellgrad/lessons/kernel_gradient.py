@@ -1,4 +1,7 @@
-"""The gradient of a kernel: each weight's is the sum of δ times the pixels that it touched."""
+"""The gradient of a kernel: each weight's is the sum of δ times the pixels that it touched.
+
+The lesson and its exercise share the functions that work a step out.
+"""
 
 import numpy as np
 
@@ -6,44 +9,37 @@ from cellgrad.engine.functions import quote, text
 from cellgrad.engine.symbols import Array, Input
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
-from cellgrad.layout.page import LEFT, Page, inputs
+from cellgrad.layout.page import Page, inputs
 from cellgrad.lessons.grids import grid_lesson, window_at
-from cellgrad.maths.filtering import Derived, Filter, derived, descended, scored
-
-_BACK_COLUMNS = 8
+from cellgrad.maths.filtering import Derived, Filter, Scored, derived, descended, scored
 
 
-def work_filter(page: Page, layer: Filter, picture: Array, target: Array, decimals: int | None) -> Derived:
-    """Forward and back, for the lesson and for its exercise. A filter with a bias is padded, and has a ReLU."""
-    step = derived(layer, picture, target)
-    sums, outputs, misses, error = step.before
-    is_plain, stride = layer.bias is None, f", with a stride of {layer.stride}" * (layer.stride > 1)
-    page.step(f"Forward: slide the kernel{stride}, and score the map")
-    page.matrix(picture, "picture X" if is_plain else "picture X, padded with zeros")
-    page.matrix(layer.kernel, "kernel K", theme.PARAMETER)
-    if layer.bias is not None:
-        page.matrix(layer.bias, "bias b", theme.PARAMETER)
-    page.matrix(sums, "map Z", equation="Σ window × K" + " + b" * (not is_plain), decimals=decimals)
-    if not is_plain:
-        page.matrix(outputs, "ReLU A", equation="max(Z, 0)", decimals=decimals)
+def work_forward(page: Page, before: Scored, target: Array, decimals: int | None) -> None:
+    """A filter with a ReLU has a bias too."""
+    has_relu = before.outputs is not before.sums
+    page.matrix(before.sums, "map Z", equation="Σ window × K" + " + b" * has_relu, decimals=decimals)
+    if has_relu:
+        page.matrix(before.outputs, "ReLU A", equation="max(Z, 0)", decimals=decimals)
     page.matrix(target, "target Y")
-    page.matrix(misses, "misses", equation="Z − Y" if is_plain else "A − Y", decimals=decimals)
-    page.matrix(error, "error E", theme.RESULT, "Σ misses²", decimals)
+    page.matrix(before.misses, "misses", equation="A − Y" if has_relu else "Z − Y", decimals=decimals)
+    page.matrix(before.error, "error E", theme.RESULT, "Σ misses²", decimals)
 
-    page.step("Back: add a term from every window", _BACK_COLUMNS if is_plain else None)
-    page.matrix(step.deltas, "δ = ∂E/∂Z", theme.GRADIENT, "2 × miss" + ", or 0 if Z ≤ 0" * (not is_plain), decimals)
+
+def work_back(page: Page, columns: int, step: Derived, decimals: int | None) -> None:
+    has_relu = step.before.outputs is not step.before.sums
+    page.step("Back: add a term from every window", columns)
+    page.matrix(step.deltas, "δ = ∂E/∂Z", theme.GRADIENT, "2 × miss" + ", or 0 if Z ≤ 0" * has_relu, decimals)
     page.matrix(step.gradient, "∂E/∂K", theme.GRADIENT.but(bold=True), "Σ δ × pixel touched", decimals)
     if step.bias_gradient is not None:
         page.matrix(step.bias_gradient, "∂E/∂b", theme.GRADIENT.but(bold=True), "Σ δ", decimals)
-    return step
 
 
-def work_update(page: Page, kernel: Array, gradient: Array, rate: Array, decimals: int | None) -> Array:
-    """Beside the gradient. Returns the new kernel."""
+def work_update(page: Page, columns: int, kernel: Array, gradient: Array, rate: Array) -> Array:
+    """Returns the new kernel."""
     new_kernel = descended(kernel, gradient, rate)
-    page.step("Update: go against the gradient", page.right - LEFT - _BACK_COLUMNS)
+    page.step("Update: go against the gradient", columns)
     page.matrix(rate, "rate η", decimals=None)
-    page.matrix(new_kernel, "new K", theme.PARAMETER, "K − η ∂E/∂K", decimals)
+    page.matrix(new_kernel, "new K", theme.PARAMETER, "K − η ∂E/∂K", 2)
     return new_kernel
 
 
@@ -56,8 +52,13 @@ def draw_kernel_gradient(book: Book) -> None:
         "in which δ slides over the picture."
     )
     page = grid_lesson(book, "Gradient", "The kernel's gradient", sentence, 24)
-    step = work_filter(page, Filter(kernel), picture, target, None)
-    after = scored(Filter(work_update(page, kernel, step.gradient, rate, 2)), picture, target)
+    step = derived(Filter(kernel), picture, target)
+    page.step("Forward: slide the kernel, and score the map")
+    page.matrix(picture, "picture X")
+    page.matrix(kernel, "kernel K", theme.PARAMETER)
+    work_forward(page, step.before, target, None)
+    work_back(page, 8, step, None)
+    after = scored(Filter(work_update(page, 15, kernel, step.gradient, rate)), picture, target)
     page.matrix(after.sums, "new Z", equation="Σ window × new K", decimals=2)
     page.matrix(after.misses, "new misses", equation="new Z − Y", decimals=2)
     page.matrix(after.error, "new E", theme.RESULT, decimals=2)

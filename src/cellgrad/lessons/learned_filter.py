@@ -20,7 +20,8 @@ _SOBEL = [[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]]
 
 
 def draw_learned_filter(book: Book) -> None:
-    picture, hidden, start = sketch(_LETTER), Input(_SOBEL), Input(np.zeros((3, 3)))
+    picture, hidden = sketch(_LETTER), Input(_SOBEL)
+    start: Array = Input(np.zeros((3, 3)))
     target, rate = filtered(picture, hidden), inputs(learning_rate=0.01)["learning_rate"]
 
     def update(kernel: Array, _number: Array) -> tuple[Array, tuple[Array, ...]]:

@@ -200,7 +200,7 @@ def _line_topic(title: str, is_batch: bool) -> Topic:
 
 
 def _without_diagram(pose: Callable[[Page, Random], list[Array]], columns: int) -> Level:
-    return Level(lambda page, random: Drawn(pose(page, random)), columns, 8.3)
+    return Level(lambda page, random: Drawn(pose(page, random)), columns, 8)
 
 
 TOPICS = {
