@@ -11,10 +11,10 @@ from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.page import Page, inputs
 from cellgrad.lessons.grids import grid_lesson, window_at
-from cellgrad.maths.filtering import Derived, Filter, Scored, derived, descended, scored
+from cellgrad.maths.filtering import Filter, FilterPass, FilterSlopes, filter_pass, filter_slopes, stepped_kernel
 
 
-def work_forward(page: Page, before: Scored, target: Array, decimals: int | None) -> None:
+def work_forward(page: Page, before: FilterPass, target: Array, decimals: int | None) -> None:
     """A filter with a ReLU has a bias too."""
     has_relu = before.outputs is not before.sums
     page.matrix(before.sums, "map Z", equation="Σ window × K" + " + b" * has_relu, decimals=decimals)
@@ -25,7 +25,7 @@ def work_forward(page: Page, before: Scored, target: Array, decimals: int | None
     page.matrix(before.error, "error E", theme.RESULT, "Σ misses²", decimals)
 
 
-def work_back(page: Page, columns: int, step: Derived, decimals: int | None) -> None:
+def work_back(page: Page, columns: int, step: FilterSlopes, decimals: int | None) -> None:
     has_relu = step.before.outputs is not step.before.sums
     page.step("Back: add a term from every window", columns)
     page.matrix(step.deltas, "δ = ∂E/∂Z", theme.GRADIENT, "2 × miss" + ", or 0 if Z ≤ 0" * has_relu, decimals)
@@ -36,7 +36,7 @@ def work_back(page: Page, columns: int, step: Derived, decimals: int | None) -> 
 
 def work_update(page: Page, columns: int, kernel: Array, gradient: Array, rate: Array) -> Array:
     """Returns the new kernel."""
-    new_kernel = descended(kernel, gradient, rate)
+    new_kernel = stepped_kernel(kernel, gradient, rate)
     page.step("Update: go against the gradient", columns)
     page.matrix(rate, "rate η", decimals=None)
     page.matrix(new_kernel, "new K", theme.PARAMETER, "K − η ∂E/∂K", 2)
@@ -52,13 +52,13 @@ def draw_kernel_gradient(book: Book) -> None:
         "in which δ slides over the picture."
     )
     page = grid_lesson(book, "Gradient", "The kernel's gradient", sentence, 24)
-    step = derived(Filter(kernel), picture, target)
+    step = filter_slopes(Filter(kernel), picture, target)
     page.step("Forward: slide the kernel, and score the map")
     page.matrix(picture, "picture X")
     page.matrix(kernel, "kernel K", theme.PARAMETER)
     work_forward(page, step.before, target, None)
     work_back(page, 8, step, None)
-    after = scored(Filter(work_update(page, 15, kernel, step.gradient, rate)), picture, target)
+    after = filter_pass(Filter(work_update(page, 15, kernel, step.gradient, rate)), picture, target)
     page.matrix(after.sums, "new Z", equation="Σ window × new K", decimals=2)
     page.matrix(after.misses, "new misses", equation="new Z − Y", decimals=2)
     page.matrix(after.error, "new E", theme.RESULT, decimals=2)

@@ -12,7 +12,7 @@ from cellgrad.layout.page import LEFT, inputs
 from cellgrad.layout.tables import INDEX, Column, dress
 from cellgrad.lessons.grids import draw_grid, grid_lesson, sketch, whole_numbers
 from cellgrad.maths.blowing_up import NETWORK_BOUNDS
-from cellgrad.maths.filtering import Filter, derived, descended, filtered
+from cellgrad.maths.filtering import Filter, filter_slopes, filtered, stepped_kernel
 
 _UPDATES, _SNAPSHOTS = 20, (1, 2, 5, 10)
 _LETTER = ["........", "..###...", "..#..#..", "..#..#..", "..###...", "..#.#...", "..#..#..", "........"]
@@ -25,12 +25,13 @@ def draw_learned_filter(book: Book) -> None:
     target, rate = filtered(picture, hidden), inputs(learning_rate=0.01)["learning_rate"]
 
     def update(kernel: Array, _number: Array) -> tuple[Array, tuple[Array, ...]]:
-        step = derived(Filter(kernel), picture, target)
-        new_kernel = descended(kernel, step.gradient, rate)
+        step = filter_slopes(Filter(kernel), picture, target)
+        new_kernel = stepped_kernel(kernel, step.gradient, rate)
         return new_kernel, (step.before.misses, step.before.error, step.deltas, step.gradient, new_kernel)
 
     numbers = Input(np.arange(1, _UPDATES + 1))
-    learned, (misses, errors, deltas, slopes, kernels) = scan(update, start, numbers)
+    learned, recorded = scan(update, start, numbers)
+    misses, errors, deltas, slopes, kernels = recorded
 
     sentence = (
         "A hidden filter, Sobel's to begin with, makes the target. "

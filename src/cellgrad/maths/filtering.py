@@ -32,32 +32,32 @@ class Filter(NamedTuple):
     activation: Squash = linear
 
 
-class Scored(NamedTuple):
+class FilterPass(NamedTuple):
     sums: Array
     outputs: Array
     misses: Array
     error: Array
 
 
-class Derived(NamedTuple):
-    before: Scored
+class FilterSlopes(NamedTuple):
+    before: FilterPass
     deltas: Array  # The gradient at the sums.
     gradient: Array
     bias_gradient: Array | None
 
 
-def scored(layer: Filter, picture: Array, target: Array) -> Scored:
+def filter_pass(layer: Filter, picture: Array, target: Array) -> FilterPass:
     sums = filtered(picture, layer.kernel, layer.bias, layer.stride)
     outputs = layer.activation(sums)
     misses = outputs - target
-    return Scored(sums, outputs, misses, np.sum(np.square(misses)))
+    return FilterPass(sums, outputs, misses, np.sum(np.square(misses)))
 
 
-def derived(layer: Filter, picture: Array, target: Array) -> Derived:
-    before, kernel, bias = scored(layer, picture, target), layer.kernel, layer.bias
+def filter_slopes(layer: Filter, picture: Array, target: Array) -> FilterSlopes:
+    before, kernel, bias = filter_pass(layer, picture, target), layer.kernel, layer.bias
     found = gradients(before.error, [kernel] if bias is None else [kernel, bias], [before.sums])
-    return Derived(before, found[before.sums], found[kernel], None if bias is None else found[bias])
+    return FilterSlopes(before, found[before.sums], found[kernel], None if bias is None else found[bias])
 
 
-def descended(kernel: Array, gradient: Array, rate: Array) -> Array:
+def stepped_kernel(kernel: Array, gradient: Array, rate: Array) -> Array:
     return kernel - sgd(gradient, {}, {"learning_rate": rate})[0]

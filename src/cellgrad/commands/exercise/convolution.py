@@ -10,7 +10,7 @@ from cellgrad.layout import theme
 from cellgrad.layout.page import LEFT, Page, inputs
 from cellgrad.lessons.kernel_gradient import work_back, work_forward, work_update
 from cellgrad.maths.activations import BOOK_RELU
-from cellgrad.maths.filtering import Derived, Filter, derived, filtered, pooled
+from cellgrad.maths.filtering import Filter, FilterSlopes, filter_slopes, filtered, pooled
 
 _WEIGHTS = np.array([-9, -7, -6, -4, -3, -2, 2, 3, 4, 6, 7, 8, 9]) / 10
 
@@ -32,9 +32,9 @@ def slide_and_pool(page: Page, random: np.random.Generator) -> list[Array]:
     return [sums, largest, error]
 
 
-def _forward(page: Page, layer: Filter, picture: Array, target: Array) -> Derived:
+def _forward(page: Page, layer: Filter, picture: Array, target: Array) -> FilterSlopes:
     """With the picture to the left of it, and the filter under the picture."""
-    step, side = derived(layer, picture, target), len(picture)
+    step, side = filter_slopes(layer, picture, target), len(picture)
     page.step("The picture" + ", padded with zeros" * (layer.stride > 1), side, numbered=False)
     page.matrix(picture, "picture X")
     page.step(f"Forward: slide the kernel with a stride of {layer.stride}, and score the map", page.right - side - LEFT)
