@@ -28,17 +28,16 @@ def test_a_higher_rate_needs_fewer_rounds(lesson):
 
 @tries("NN.xlsx", "Softmax")
 def test_the_loss_follows_the_right_class(lesson):
-    assert lesson.before.numbers == [1, 0.65, 0.424]
-    assert lesson.after([0, 1]).numbers == [2, 0.35, 1.063]
-    helped = lesson.after([0, 1], 3)
-    assert helped.numbers == [2, 0.8, 0.22]
+    assert lesson.before.numbers == [0.65, 0.424]
+    assert lesson.after("second").numbers == [0.35, 1.063]
+    helped = lesson.after("second", 3)
+    assert helped.numbers == [0.8, 0.22]
     assert helped.under("probabilities", index=1) == pytest.approx(helped.under("probabilities"))
 
 
 @tries("NN.xlsx", "Softmax")
-def test_a_target_of_two_classes_gets_words(lesson):
-    for target in ([1, 1], [0.3, 0.7]):
-        assert "must be one-hot" in lesson.after(target, said=False).outcome
+def test_an_unknown_class_gets_words(lesson):
+    assert "unknown label" in lesson.after("third", said=False).outcome
 
 
 @tries("NN.xlsx", "Softmax descent")

@@ -1,18 +1,21 @@
 """A workbook of pages, with its contents sheet and the cells that its charts read."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
 
-from cellgrad.engine.symbols import Array, Input, Rearranged
+from cellgrad.engine import operations
+from cellgrad.engine.symbols import Array, Input, Rearranged, apply
 from cellgrad.layout import theme
 from cellgrad.layout.charts import Chart
 from cellgrad.layout.checks import Checks
 from cellgrad.layout.lesson_page import COLUMN_WIDTH, ROW_POINTS, ZOOM, LessonPage
 from cellgrad.layout.page import Page
-from cellgrad.layout.sheet import Sheet, Workbook
-from cellgrad.layout.tables import INDEX, Column, draw_body, draw_header
+from cellgrad.layout.rules import label_rule
+from cellgrad.layout.sheet import Block, Sheet, Workbook
+from cellgrad.layout.tables import INDEX, Column, counter, draw_body, draw_header
 
 Shared = TypeVar("Shared")
 _CHECKS = "Checks"
@@ -56,6 +59,14 @@ class Book:
         page = self.blank_lesson(name, title, columns, **options)
         page.open(title, sentence, self.workbook.sheets[:1] if len(self.pages) > 1 else ())
         return page
+
+    def offer(self, cell: Block, options: Sequence[str]) -> None:
+        """Give a cell a drop-down list, and hold it to that list."""
+        listed = counter(cell.label, options)
+        cell.sheet.choices.append((cell.area(), listed.symbol))
+        self.chart_tables.append((f"{cell.sheet.name}: the choices", [listed]))
+        is_chosen = [apply(operations.SAME_TEXT, cell.symbol, option) for option in options]
+        self.checks.rules.append(label_rule(cell, reduce(np.logical_or, is_chosen)))
 
     def discard(self, page: Page) -> None:
         """Take back a page whose symbols no other page uses."""

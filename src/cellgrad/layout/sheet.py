@@ -83,7 +83,9 @@ class Text(NamedTuple):
     style: Style
 
 
-Highlight = Literal["heat", "map", "tint", "valley", "shade", "ink", "count", "bars", "marks", "alarm"]
+Highlight = Literal[
+    "heat", "signed", "map", "tint", "valley", "shade", "ink", "print", "count", "bars", "marks", "alarm"
+]
 Look = Literal["banner", "alarm", "good", "no result", "hidden", "bad cell", "hole", "dead", "path", "path's end"]
 
 

@@ -95,6 +95,19 @@ LOOKS = {
     "path's end": (INK, "FBDDC8", "⬤ end"),
 }
 
+# Colour scales: at each stop, what its value is measured in, that value, and a colour.
+SCALES: dict[str, list[tuple[str, float | None, str]]] = {
+    "heat": [("min", None, "F5B971"), ("num", 0, WHITE), ("max", None, "7DB9E3")],
+    "signed": [("num", -3, "F5B971"), ("num", 0, WHITE), ("num", 3, "7DB9E3")],  # Fixed, so that blocks compare.
+    "ink": [("num", 0, "FFFBEA"), ("num", 1, INK)],
+    "print": [("num", 0, "F6F8FB"), ("num", 1, INK)],  # Ink on paper that is not for typing on.
+    "shade": [("num", 0, "FFFBEA"), ("max", None, INK)],  # Ink on any scale.
+    "map": [("min", None, "E9EFF6"), ("max", None, "084B77")],
+    "tint": [("min", None, WHITE), ("max", None, "7DB9E3")],  # A map whose digits stay legible.
+    "valley": [("min", None, WHITE), ("percentile", 25, "BFDDF2"), ("max", None, "4A97CF")],  # Or a floor looks flat.
+    "count": [("num", 0, WHITE), ("max", None, "6CC9A7")],
+}
+
 PIXELS_PER_WIDTH = 7  # A column's width is counted in digits of the default font.
 
 

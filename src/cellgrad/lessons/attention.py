@@ -2,14 +2,11 @@
 
 import numpy as np
 
-from cellgrad.engine import operations
 from cellgrad.engine.functions import quote, text
-from cellgrad.engine.symbols import Array, Input, apply, as_symbol, copy_of
+from cellgrad.engine.symbols import Array, Input, as_symbol, copy_of
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series
-from cellgrad.layout.lesson_page import LessonPage
-from cellgrad.layout.rules import Limits, label_rule, limited
-from cellgrad.layout.tables import counter
+from cellgrad.layout.rules import Limits, limited
 from cellgrad.lessons import attention_learning
 from cellgrad.lessons.attention_steps import AttentionSteps, root_of
 from cellgrad.lessons.cat_sentence import (
@@ -76,15 +73,6 @@ def _draw_by_hand(book: Book, given: Sentence) -> list[Array]:
     return projections
 
 
-def _draw_switch(book: Book, page: LessonPage, switch: Array) -> None:
-    options = counter("causal mask", ["off", "on"])
-    block = page.matrix(switch, "causal mask", equation="off or on")
-    page.sheet.choices.append((block.area(), options.symbol))
-    book.chart_tables.append((f"{page.sheet.name}: the switch", [options]))
-    is_off, is_on = (apply(operations.SAME_TEXT, switch, option) for option in ("off", "on"))
-    book.checks.rules.append(label_rule(block, np.logical_or(is_off, is_on)))
-
-
 def _draw_masked(book: Book, projections: list[Array]) -> None:
     queries, keys, values = copies = [copy_of(as_symbol(one)) for one in projections]
     words = (
@@ -96,7 +84,7 @@ def _draw_masked(book: Book, projections: list[Array]) -> None:
     steps = AttentionSteps(page, WORDS, FEATURES, CHANNELS, 2)
     page.step("Set these", 2)
     switch, temperature = Input("off"), limited(1, Limits(0.05, 1000))
-    _draw_switch(book, page, switch)
+    book.offer(page.matrix(switch, "causal mask", equation="off or on"), ["off", "on"])
     page.new_line()
     page.matrix(temperature, "temperature T")
     visible = np.where(causal_mask(len(WORDS)), 1, np.where(switch == "on", 0, 1))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cellgrad.engine.functions import look_up, quote, text
+from cellgrad.engine.functions import quote, text
 from cellgrad.engine.scanning import scan
 from cellgrad.engine.symbols import Array, Input
 from cellgrad.layout import theme
@@ -12,7 +12,6 @@ from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series, counting
 from cellgrad.layout.lesson_page import unless_blown_up
 from cellgrad.layout.page import Page, inputs
-from cellgrad.layout.rules import OUT_OF_RANGE, Limits, Rank, Rule, limited
 from cellgrad.layout.tables import Column, counter
 from cellgrad.lessons import book_network
 from cellgrad.maths.activations import TEXTBOOK_ACTIVATIONS, exponentials, softmax
@@ -24,6 +23,7 @@ from cellgrad.views.layers import edge_names, unit_names, worked_columns
 
 COLUMNS = 15
 ROUNDS = 20
+_CLASSES = ["first", "second"]
 LOSS = TEXTBOOK_LOSSES["categorical_crossentropy"]
 
 
@@ -75,7 +75,8 @@ class Round(NamedTuple):
 
 def draw(book: Book) -> None:
     example = book.shared(book_network.example)
-    second, target = Input([[0.1], [0.4], [0.3]]), limited([1, 0], Limits(0, 1))
+    second, chosen = Input([[0.1], [0.4], [0.3]]), Input(_CLASSES[0])
+    target = np.where(chosen == np.array(_CLASSES), 1, 0)
     activations = forward(example.layers, example.inputs)[0].activations
     sentence = (
         "The same hidden layer now feeds two outputs. "
@@ -85,24 +86,20 @@ def draw(book: Book) -> None:
     page.sheet.widths[page.right + 1] = 3
     kernels = {"weights to output 1": example.output, "to output 2 (inferred)": second}
     sums, raised, probabilities, _, loss = work(page, activations, kernels, target)
-    message = "The target on Softmax must be one-hot. Type 1 for the right class and 0 for the other."
-    book.checks.rules.append(
-        Rule([target], np.logical_and(np.sum(target) == 1, np.max(target) == 1), Rank.VALUE, OUT_OF_RANGE, message)
-    )
+    book.offer(page.matrix(chosen, "right class", equation="first or second", at=(6, page.right - 1)), _CLASSES)
     _draw_safe_form(page, sums)
-    right = np.argmax(target, axis=0) + 1
     said = text(
-        "The right class is class ",
-        right,
-        ". It gets probability ",
-        quote(look_up(probabilities, right), 2),
+        "The right class, the ",
+        chosen,
+        ", gets probability ",
+        quote(target @ probabilities, 2),
         ", so the cross-entropy is ",
         quote(loss, 3),
         ".",
     )
     page.conclude(
         said,
-        f"make class 2 the right one: type 0 and 1 in {page.cells(target)}. "
+        f"change the right class: pick “second” in {page.cells(chosen)}. "
         f"Then help it, with a weight of 3 in {page.cells(second[1])}.",
     )
 
@@ -119,7 +116,7 @@ def draw(book: Book) -> None:
         "The book shows the second output's weights only in a figure. These are inferred: they give its 1.81.", 2
     )
     book.claims["softmax.target"] = target
-    series = Series("probability", Input(["class 1", "class 2"]), probabilities, theme.GREEN)
+    series = Series("probability", Input(["first", "second"]), probabilities, theme.GREEN)
     page.chart_at(Chart("Probabilities", [series], y=Axis(low=0, high=1), kind="bars"), 3, 18, 6, 10)
     _draw_descent(book, example, np.concatenate([example.output, second], axis=1), target)
 
@@ -157,7 +154,7 @@ def _draw_descent(book: Book, example: book_network.Example, output: Array, targ
                 "probabilities",
                 run.worked.passes[-1].outputs.reshape(ROUNDS, -1),
                 equation="before",
-                names=["class 1", "class 2"],
+                names=["first", "second"],
             ),
             Column("loss", losses, theme.RESULT, "−Σ y ln p", 4),
             Column(

@@ -74,20 +74,9 @@ def _look(look: Look) -> DifferentialStyle:
 
 
 def _rules(highlight: Highlight, area: Area) -> list[Rule]:
-    if highlight == "heat":
-        return [ColorScaleRule("min", None, "FFF5B971", "num", 0, "FFFFFFFF", "max", None, "FF7DB9E3")]
-    if highlight == "ink":
-        return [ColorScaleRule("num", 0, "FFFFFBEA", end_type="num", end_value=1, end_color="FF" + theme.INK)]
-    if highlight == "shade":  # Ink on any scale.
-        return [ColorScaleRule("num", 0, "FFFFFBEA", end_type="max", end_color="FF" + theme.INK)]
-    if highlight == "map":
-        return [ColorScaleRule("min", None, "FFE9EFF6", end_type="max", end_color="FF084B77")]
-    if highlight == "tint":  # A map whose digits stay legible.
-        return [ColorScaleRule("min", None, "FFFFFFFF", end_type="max", end_color="FF7DB9E3")]
-    if highlight == "valley":  # Half the colours go to the lowest quarter, or a floor would look flat.
-        return [ColorScaleRule("min", None, "FFFFFFFF", "percentile", 25, "FFBFDDF2", "max", None, "FF4A97CF")]
-    if highlight == "count":
-        return [ColorScaleRule("num", 0, "FFFFFFFF", end_type="max", end_color="FF6CC9A7")]
+    if stops := theme.SCALES.get(highlight):
+        first, *middle, last = ([kind, value, "FF" + colour] for kind, value, colour in stops)
+        return [ColorScaleRule(*first, *(middle[0] if middle else [None] * 3), *last)]
     if highlight == "bars":
         return [DataBarRule("num", 0, "num", 1, "FF6CC9A7", minLength=0, maxLength=100)]
     if highlight == "alarm":

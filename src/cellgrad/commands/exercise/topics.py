@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cellgrad.commands.exercise import attention
+from cellgrad.commands.exercise import attention, convolution
 from cellgrad.commands.exercise.layouts import nudged_pass, scored_pass
 from cellgrad.engine.symbols import Array, Input, value_of
 from cellgrad.engine.trees import leaves_of
@@ -199,8 +199,15 @@ def _line_topic(title: str, is_batch: bool) -> Topic:
     return Topic(title, *(Level(partial(pose, is_batch), columns, COLUMN_WIDTH) for pose, columns in levels))
 
 
-def _drawn(pose: Callable[[Page, Random], list[Array]], page: Page, random: Random) -> Drawn:
-    return Drawn(pose(page, random))
+def _plain_topic(
+    title: str, levels: Sequence[tuple[Callable[[Page, Random], list[Array]], int]], width: float
+) -> Topic:
+    """One with no diagram, from each level's problem and its columns."""
+
+    def drawn(pose: Callable[[Page, Random], list[Array]], page: Page, random: Random) -> Drawn:
+        return Drawn(pose(page, random))
+
+    return Topic(title, *(Level(partial(drawn, pose), columns, width) for pose, columns in levels))
 
 
 TOPICS = {
@@ -225,5 +232,6 @@ TOPICS = {
         Level(_softmax_2, softmax.COLUMNS),
         Level(_softmax_3, 18, 9),
     ),
-    "attention": Topic("Attention", *(Level(partial(_drawn, pose), columns, 7) for pose, columns in attention.LEVELS)),
+    "convolution": _plain_topic("Convolution", convolution.LEVELS, 8),
+    "attention": _plain_topic("Attention", attention.LEVELS, 7),
 }
