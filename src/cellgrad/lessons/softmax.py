@@ -76,7 +76,7 @@ class Round(NamedTuple):
 def draw(book: Book) -> None:
     example = book.shared(book_network.example)
     second, chosen = Input([[0.1], [0.4], [0.3]]), Input(_CLASSES[0])
-    target = np.where(chosen == np.array(_CLASSES), 1, 0)
+    target = np.stack([np.where(chosen == name, 1, 0) for name in _CLASSES])
     activations = forward(example.layers, example.inputs)[0].activations
     sentence = (
         "The same hidden layer now feeds two outputs. "
