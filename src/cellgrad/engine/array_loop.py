@@ -8,13 +8,15 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from cellgrad.engine import operations
 from cellgrad.engine.lineage import between, parents
-from cellgrad.engine.symbols import Applied, Array, Positions, Rearranged, Symbol
+from cellgrad.engine.strided import WORTHWHILE, laid_out, outermost_first
+from cellgrad.engine.symbols import Applied, Array, Constant, Positions, Rearranged, Symbol
 
 _FLUSHED_EVERY = 64  # Steps.
 _CACHE_LINE = 64  # Bytes.
@@ -48,8 +50,11 @@ def _form(symbol: Symbol) -> object:
     return symbol.shape, symbol.dtype, symbol.value.strides
 
 
-def _order(symbol: Symbol) -> Literal["F", "C"]:
-    return "F" if symbol.value.flags.f_contiguous else "C"
+def _like(symbol: Symbol, memory: Array) -> Array:
+    """Flat memory as an array that lies as the symbol's values do."""
+    if symbol.ndim > 2:
+        return laid_out(memory, symbol.shape, outermost_first(symbol.value))
+    return memory.reshape(symbol.shape, order="F" if symbol.value.flags.f_contiguous else "C")
 
 
 def _aligned(symbol: Symbol, dtype: np.dtype[Any]) -> Array:
@@ -57,12 +62,12 @@ def _aligned(symbol: Symbol, dtype: np.dtype[Any]) -> Array:
     size = symbol.size * dtype.itemsize
     memory = np.empty(size + _CACHE_LINE, np.uint8)
     begin = -memory.ctypes.data % _CACHE_LINE
-    return memory[begin : begin + size].view(dtype).reshape(symbol.shape, order=_order(symbol))
+    return _like(symbol, memory[begin : begin + size].view(dtype))
 
 
 def _is_join(symbol: Symbol) -> bool:
     """Whether it is vectors of numbers, end to end."""
-    if not isinstance(symbol, Rearranged) or len(symbol.sources) == 1:
+    if not isinstance(symbol, Rearranged) or len(symbol.sources) == 1 or symbol.stated:
         return False
     are_vectors = all(part.ndim == 1 and part.dtype == float for part in (symbol, *symbol.sources))
     return are_vectors and np.array_equal(symbol.positions, np.arange(sum(part.size for part in symbol.sources)))
@@ -70,6 +75,26 @@ def _is_join(symbol: Symbol) -> bool:
 
 def _store(out: Array, function: Callable[..., Any], *operands: Array) -> None:
     out[...] = function(*operands)
+
+
+def _copy(node: Rearranged, arrays: Sequence[Array], out: Array) -> Callable[[], object]:
+    """A reshape that NumPy would have to copy for goes straight into its buffer."""
+    if node.axes_in_order is not None:
+        place = out.transpose(node.axes_in_order).reshape(arrays[0].shape)
+        if np.may_share_memory(place, out):
+            return partial(np.copyto, place, arrays[0])
+    return partial(_store, out, node.move, *arrays)
+
+
+def _masking(node: Applied, arrays: Sequence[Array], out: Array) -> Callable[[], object] | None:
+    """A number or else 0, as a product of its bits and the test. np.where stalls on a test that it cannot foresee."""
+    if node.operation is not operations.IF or node.size < WORTHWHILE:
+        return None
+    test, kept, otherwise = arrays
+    is_zero = isinstance(node.operands[2], Constant) and not otherwise.ndim and not any(otherwise.tobytes())
+    if not (is_zero and test.dtype == bool and kept.dtype == out.dtype and out.dtype.kind == "f"):
+        return None
+    return partial(np.multiply, test, kept.view(bits := f"i{out.itemsize}"), out=out.view(bits))
 
 
 class _Program:
@@ -97,7 +122,7 @@ class _Program:
         for part, place in zip(parents(join), np.split(out, sizes[:-1]), strict=True):
             while isinstance(part, Rearranged) and part.axes_in_order is not None:
                 part = part.sources[0]
-            self._places.setdefault(part, place.reshape(part.shape, order=_order(part)))
+            self._places.setdefault(part, _like(part, place))
 
     def _dtype(self, symbol: Symbol) -> np.dtype[Any]:
         return self._precision if symbol.dtype == float else symbol.dtype
@@ -110,16 +135,19 @@ class _Program:
     def _calculate(self, node: Symbol) -> None:
         operands = _operands(node)
         arrays = [self.array(operand) for operand in operands]
-        moved = node.move(*arrays) if isinstance(node, Rearranged) and len(arrays) == 1 else None
+        stated = node.stated and node.stated.function
+        moved = node.move(*arrays) if isinstance(node, Rearranged) and len(arrays) == 1 and not stated else None
         if moved is not None and np.may_share_memory(moved, arrays[0]):
             self._arrays[node], self._owners[node] = moved, self._owners[operands[0]]
             self._readers[self._owners[node]] += self._readers[node] - 1
             return
-        may_overlap = not (node.stated and node.stated.function)  # A product is not calculated element by element.
+        may_overlap = not stated  # A product is not calculated element by element.
         self._release(operands if may_overlap else ())
         self._arrays[node], self._owners[node] = (out := self._buffer(node)), node
         self._release(() if may_overlap else operands)
-        if isinstance(node, Rearranged) and _is_join(node):
+        if stated:
+            self.calls.append(partial(stated, *arrays, out=out))
+        elif isinstance(node, Rearranged) and _is_join(node):
             pairs = zip(arrays, np.split(out, node.starts[1:]), strict=True)
             self.calls += [
                 partial(np.copyto, place, part)
@@ -127,10 +155,11 @@ class _Program:
                 if part.__array_interface__ != place.__array_interface__
             ]
         elif isinstance(node, Rearranged):
-            self.calls.append(partial(_store, out, node.move, *arrays))
+            self.calls.append(_copy(node, arrays, out))
+        elif isinstance(node, Applied) and (masking := _masking(node, arrays, out)):
+            self.calls.append(masking)
         elif isinstance(node, Applied):
-            function = (node.stated and node.stated.function) or node.operation.function
-            takes_out = isinstance(function, np.ufunc) or function is not node.operation.function
+            takes_out = isinstance(function := node.operation.function, np.ufunc)
             self.calls.append(
                 partial(function, *arrays, out=out) if takes_out else partial(_store, out, function, *arrays)
             )

@@ -4,17 +4,30 @@ The rules are NumPy on symbols, so a gradient is a symbol too: it has values and
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import reduce
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import cache, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from cellgrad.engine import operations
+from cellgrad.engine import operations, strided
 from cellgrad.engine.lineage import between, parents
 from cellgrad.engine.operations import Derivative, Product
-from cellgrad.engine.products import as_numbers, contract
-from cellgrad.engine.symbols import Applied, Array, Constant, Positions, Rearranged, Symbol, as_symbol, name, rearrange
+from cellgrad.engine.products import as_numbers, contract, is_large, sum_over
+from cellgrad.engine.symbols import (
+    Applied,
+    Array,
+    Constant,
+    Deferred,
+    Positions,
+    Rearranged,
+    Stated,
+    Symbol,
+    apply,
+    as_symbol,
+    name,
+    rearrange,
+)
 
 _WRITTEN_OUT_TERMS = 4
 _PRODUCTS = (operations.MULTIPLY, operations.DOT)
@@ -128,7 +141,10 @@ def gradients(
             found[symbol] = (gradient := _Term(gradient.whole(), test=gradient.test)).values
         if not _is_elementwise(symbol):
             gradient = gradient.tested()
-        if (derivatives := _derivatives(symbol)) is None:
+        derivatives = _derivatives(symbol)
+        if derivatives is None and (windows := _windows(symbol, {*starts, *wanted})):
+            terms[windows.source].append(_added_back(windows, gradient))
+        elif derivatives is None:
             for source, move in _moves(symbol, gradient.whole()):
                 if source in varying:
                     moved[source].append(move)
@@ -193,7 +209,7 @@ def _summed_to(shape: tuple[int, ...], term: Array | Product) -> Array:
     elif isinstance(term, Product):
         term = contract(term.left, term.right, [axis % max(factor.ndim for factor in factors) for axis in repeated])
     elif repeated:
-        term = np.sum(term, axis=repeated, keepdims=True)
+        term = sum_over(term, repeated)
     if term.shape == shape:
         return term
     return rearrange(lambda array: np.broadcast_to(array, padded).reshape(shape), term)
@@ -207,20 +223,67 @@ def _moves(symbol: Symbol, gradient: Symbol) -> Iterator[tuple[Symbol, _Moved]]:
             yield source, _Moved(gradient, taken, symbol.positions[taken] - start)
 
 
-def _put_back(symbol: Symbol, moves: Sequence[_Moved]) -> _Term:
-    """Each element gets the sum of the gradients of its copies, and 0 if it has none."""
+def _copies_table(symbol: Symbol, moves: Sequence[_Moved]) -> Positions:
+    """For each element, where the gradients of its copies are, after a 0 and end to end."""
     starts = np.cumsum([1, *(move.gradient.size for move in moves[:-1])])  # Place 0 holds the 0.
     taken = np.concatenate([move.taken + start for move, start in zip(moves, starts, strict=True)])
     homes = np.concatenate([move.home for move in moves])
     order, copies = np.argsort(homes, kind="stable"), np.bincount(homes, minlength=symbol.size)
     table = np.zeros((symbol.size, copies.max()), np.intp)
     table[homes[order], np.arange(len(homes)) - np.repeat(np.cumsum(copies) - copies, copies)] = taken[order]
-    table = table.reshape(*symbol.shape, copies.max())
+    return table.reshape(*symbol.shape, copies.max())
+
+
+def _put_back(symbol: Symbol, moves: Sequence[_Moved]) -> _Term:
+    """Each element gets the sum of the gradients of its copies, and 0 if it has none."""
+    table = _copies_table(symbol, moves)
     gathered = rearrange(
         lambda *arrays: np.concatenate(arrays, axis=None)[table], 0.0, *(move.gradient for move in moves)
     )
-    is_partly_read = _is_elementwise(symbol) and not copies.all()
-    return _Term(
-        np.sum(gathered, axis=-1) if copies.max() > 1 else gathered[..., 0],
-        test=Constant(copies.reshape(symbol.shape) > 0) if is_partly_read else None,
+    total = np.sum(gathered, axis=-1) if table.shape[-1] > 1 else gathered[..., 0]
+    return _Term(total, test=_test_of_reading(symbol, table[..., 0] > 0))
+
+
+def _test_of_reading(symbol: Symbol, is_read: Array) -> Symbol | None:
+    return Constant(is_read) if _is_elementwise(symbol) and not is_read.all() else None
+
+
+class _Windows(NamedTuple):
+    source: Symbol
+    view_of: Callable[[Array], Array]
+
+
+def _windows(symbol: Symbol, wanted: Container[Array]) -> _Windows | None:
+    """If it is a large view that repeats elements, or is some of one, as windows with a stride are."""
+    if not (isinstance(symbol, Rearranged) and symbol.is_view and is_large(symbol)):
+        return None
+    (source,) = symbol.sources
+    is_on_the_way = not (source.label or source.stated or source in wanted)
+    if is_on_the_way and (inner := _windows(source, wanted)):
+        windows = _Windows(inner.source, lambda array: symbol.move(inner.view_of(array)))
+        blank = np.empty(inner.source.shape, bool)
+        return windows if np.may_share_memory(windows.view_of(blank), blank) else None
+    return _Windows(source, symbol.move) if symbol.size > source.size else None
+
+
+def _added_back(windows: _Windows, gradient: _Term) -> _Term:
+    """What `_put_back` gives, but its table is made only if a formula needs it."""
+    (source, view_of), values = windows, as_numbers(gradient.values)
+    function, like = partial(strided.add_back, view_of), source.value
+    copies = function(np.broadcast_to(np.int32(1), values.shape), np.empty_like(like, np.int32))
+
+    @cache
+    def table() -> Positions:
+        homes = view_of(np.arange(source.size).reshape(source.shape)).ravel()
+        return _copies_table(source, [_Moved(values, np.arange(values.size), homes)])
+
+    shape = (*source.shape, most) if (most := int(copies.max())) > 1 else source.shape
+    total: Symbol = Deferred(
+        lambda *arrays: np.concatenate(arrays, axis=None)[table()].reshape(shape), [Constant(0.0), values], shape
     )
+    with np.errstate(all="ignore"):
+        value = function(values.value, np.empty_like(like, float))
+    if most > 1:
+        total = apply(operations.SUM, total, value=value)
+    total.value, total.stated = value, Stated([values], function=function)
+    return gradient._replace(values=total, test=_test_of_reading(source, copies > 0))

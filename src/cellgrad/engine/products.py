@@ -4,19 +4,25 @@ import math
 import string
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cellgrad.engine import operations
-from cellgrad.engine.symbols import Array, Stated, Symbol, apply, as_symbol, rearrange
+from cellgrad.engine import operations, strided
+from cellgrad.engine.symbols import Array, Constant, Stated, Symbol, apply, as_symbol, rearrange, reshaped_later
 
 
 def as_numbers(value: Any) -> Symbol:
     """TRUE and FALSE count as 1 and 0 in a spreadsheet's arithmetic, but not in its ranges or comparisons."""
     symbol = as_symbol(value)
-    return apply(operations.IF, symbol, 1, 0) if symbol.value.dtype == bool else symbol
+    return apply(operations.IF, symbol, 1, 0) if symbol.dtype == bool else symbol
+
+
+def is_large(symbol: Array) -> bool:
+    """Whether its values are worth one of the quick ways in `strided`."""
+    return symbol.size >= strided.WORTHWHILE and symbol.dtype == float and not isinstance(symbol, Constant)
 
 
 def along(symbol: Array, axes: Sequence[int]) -> Array:
@@ -24,9 +30,40 @@ def along(symbol: Array, axes: Sequence[int]) -> Array:
     kept = [axis for axis in range(symbol.ndim) if axis not in axes]
     if list(axes) == [symbol.ndim - 1]:
         return symbol
+    if len(axes) > 1 and kept and is_large(symbol):
+        shape = (*(symbol.shape[axis] for axis in kept), math.prod(symbol.shape[axis] for axis in axes))
+        return reshaped_later(partial(strided.merged, len(kept)), as_symbol(symbol.transpose(*kept, *axes)), shape)
     return rearrange(
         lambda array: array.transpose(*kept, *axes).reshape(*(symbol.shape[axis] for axis in kept), -1), symbol
     )
+
+
+def sum_over(terms: Array, axes: Sequence[int]) -> Array:
+    """These axes stay, with length 1."""
+    if not (1 < len(axes) < terms.ndim and is_large(terms)):
+        return np.sum(terms, axis=tuple(axes), keepdims=True)
+    symbol, summed = as_symbol(terms), tuple(axis % terms.ndim for axis in axes)
+    function = partial(np.add.reduce, axis=summed)
+    with np.errstate(all="ignore"):
+        total = apply(operations.SUM, along(symbol, summed), value=function(symbol.value))
+    total.stated = Stated([symbol], function=function)
+    return np.expand_dims(total, summed)
+
+
+def _dot(factors: Sequence[Symbol], axes: Sequence[int]) -> Symbol:
+    lines = [as_symbol(along(factor, axes)) for factor in factors]
+    larger = max(factors, key=lambda factor: factor.size)
+    if not is_large(larger):
+        return apply(operations.DOT, *lines)
+    if not strided.is_packed(larger.value):  # As windows are not. Their lines are a copy, which the gradient reads too.
+        factors, axes = lines, [lines[0].ndim - 1]
+    left, right = (factor.value for factor in factors)
+    if not (function := strided.MatrixProduct(left, right, axes)).has_matrices:
+        return apply(operations.DOT, *lines)
+    with np.errstate(all="ignore"):
+        product = apply(operations.DOT, *lines, value=function(left, right))
+    product.stated = Stated(factors, function=function)
+    return product
 
 
 def contract(left: Any, right: Any, axes: Sequence[int]) -> Array:
@@ -35,14 +72,12 @@ def contract(left: Any, right: Any, axes: Sequence[int]) -> Array:
     full = np.broadcast_shapes(*(factor.shape for factor in factors))
     if math.prod(full[axis] for axis in axes) == 1:
         return factors[0] * factors[1]
-    lines = []
+    stretched = []
     for factor in factors:
         padded = (1,) * (len(full) - factor.ndim) + factor.shape
-        stretched: Array = np.broadcast_to(
-            factor, [full[axis] if axis in axes else size for axis, size in enumerate(padded)]
-        )
-        lines.append(along(stretched, axes))
-    return apply(operations.DOT, *lines).reshape([1 if axis in axes else size for axis, size in enumerate(full)])
+        shape = [full[axis] if axis in axes else size for axis, size in enumerate(padded)]
+        stretched.append(as_symbol(np.broadcast_to(factor, shape)))
+    return _dot(stretched, axes).reshape([1 if axis in axes else size for axis, size in enumerate(full)])
 
 
 def as_factor(left: Array) -> Array:

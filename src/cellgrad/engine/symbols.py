@@ -169,6 +169,7 @@ class Rearranged(Symbol):
 
     # If it holds each element of one source once: the order of its axes in which they lie as they do there.
     axes_in_order: Sequence[int] | None = None
+    is_view = False  # Whether its move needs no copy, of a source that lies as NumPy's default does.
 
     def __init__(self, move: Callable[..., Any], sources: Sequence[Symbol]) -> None:
         super().__init__(move(*(source.value for source in sources)))
@@ -182,6 +183,19 @@ class Rearranged(Symbol):
     @cached_property
     def starts(self) -> Positions:
         return np.cumsum([0, *(source.size for source in self.sources[:-1])])
+
+
+class Deferred(Rearranged):
+    """A large move of numbers that formulas need, but whose readers may have a quicker way to their own values."""
+
+    def __init__(self, move: Callable[..., Any], sources: Sequence[Symbol], shape: tuple[int, ...]) -> None:
+        Symbol.__init__(self, np.broadcast_to(0.0, shape))
+        del self.value
+        self.move, self.sources = move, sources
+
+    @cached_property
+    def value(self) -> Array:  # type: ignore[override]
+        return np.asarray(self.move(*(source.value for source in self.sources)))
 
 
 def as_symbol(value: Any) -> Symbol:
@@ -228,12 +242,24 @@ def rearrange(move: Callable[..., Any], *sources: Any) -> Symbol:
 
     def calculate() -> Symbol:
         symbol, axes = Rearranged(move, symbols), sorted(range(view.ndim), key=lambda axis: -strides[axis])
+        symbol.is_view = True
         if view.size == blank.size and view.transpose(axes).flags.c_contiguous:
             symbol.axes_in_order = axes
         return symbol
 
     offset = view.__array_interface__["data"][0] - blank.__array_interface__["data"][0]
     return _merged((view.shape, offset, *strides), symbols, calculate)
+
+
+def reshaped_later(move: Callable[[Array], Array], source: Symbol, shape: tuple[int, ...]) -> Symbol:
+    """`move` reshapes the source to this shape, once its values are wanted."""
+
+    def calculate() -> Symbol:
+        symbol = Deferred(move, [source], shape)
+        symbol.axes_in_order = range(len(shape))
+        return symbol
+
+    return _merged(("reshaped", shape), [source], calculate)
 
 
 def _merged(kind: Hashable, operands: Sequence[Symbol], calculate: Callable[[], Symbol]) -> Symbol:

@@ -38,7 +38,8 @@ class Window(NamedTuple):
 
     def over(self, values: Array, fill: float = 0) -> Array:
         """(examples, channels, *places of the result, *size)."""
-        padded = np.pad(values, [(0, 0), (0, 0), *self.padding], constant_values=fill)
+        widths = [(0, 0), (0, 0), *self.padding]
+        padded = np.pad(values, widths, constant_values=fill) if np.any(widths) else values
         views = sliding_window_view(padded, self.reach, tuple(range(2, values.ndim)))
         return views[:, :, *(slice(None, None, step) for step in (*self.strides, *self.dilations))]
 

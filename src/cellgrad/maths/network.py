@@ -1,5 +1,6 @@
-"""Dense layers: the forward pass and its loss. The backward pass is derived from those."""
+"""A stack of layers: the forward pass and its loss. The backward pass is derived from those."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
@@ -8,8 +9,9 @@ import numpy as np
 
 from cellgrad.engine.gradients import gradients
 from cellgrad.engine.symbols import Array, Number, with_slope
-from cellgrad.maths.activations import Activation
+from cellgrad.maths.activations import ACTIVATIONS, Activation
 from cellgrad.maths.arrays import Working, workings
+from cellgrad.maths.layers import Window, convolve, max_pool
 from cellgrad.maths.losses import Loss, cross_entropy
 
 
@@ -21,6 +23,36 @@ class Layer(NamedTuple):
     @property
     def weights(self) -> list[Array]:
         return [self.kernel] if self.bias is None else [self.kernel, self.bias]
+
+    def turned(self, kernel: Array) -> Array:
+        """A kernel with its units first; or such a kernel, turned back."""
+        return kernel.T
+
+    def weigh(self, inputs: Array) -> Array:
+        return inputs @ self.kernel if self.bias is None else inputs @ self.kernel + self.bias
+
+    def pool(self, activations: Array) -> Array:
+        return activations
+
+
+POOLED = 2  # Rows, and columns, that become one.
+
+
+def _square(size: int, stride: int) -> Window:
+    return Window((size, size), (stride, stride), (1, 1), ((0, 0), (0, 0)))
+
+
+class Convolution(Layer):
+    """Square filters, with no padding, and then max pooling. The kernel is (filters, channels, rows, columns)."""
+
+    def turned(self, kernel: Array) -> Array:
+        return kernel
+
+    def weigh(self, inputs: Array) -> Array:
+        return convolve(inputs, self.kernel, self.bias, _square(self.kernel.shape[-1], 1))
+
+    def pool(self, activations: Array) -> Array:
+        return max_pool(activations, _square(POOLED, POOLED))
 
 
 class Dropout(NamedTuple):
@@ -36,16 +68,19 @@ class Passed(NamedTuple):
     workings: tuple[Working, ...]
     activations: Array
     draws: Array | None
-    outputs: Array  # The activations, after any dropout.
+    outputs: Array  # The activations, after any pooling or dropout.
 
 
 def forward(layers: Sequence[Layer], inputs: Array, dropouts: Sequence[Dropout | None] = ()) -> tuple[Passed, ...]:
-    passes = []
+    """The inputs are a row for each example; for a convolution, (examples, channels, rows, columns)."""
+    passes: list[Passed] = []
     for layer, dropout in zip_longest(layers, dropouts):
-        sums = inputs @ layer.kernel if layer.bias is None else inputs @ layer.kernel + layer.bias
-        outputs = activations = layer.activation.function(sums)
+        if passes and inputs.ndim == 4 and not isinstance(layer, Convolution):
+            inputs = inputs.reshape(len(inputs), -1)
+        sums = layer.weigh(inputs)
+        outputs = layer.pool(activations := layer.activation.function(sums))
         if dropout:
-            outputs = np.where(dropout.draws < dropout.rate, 0, activations / (1 - dropout.rate))
+            outputs = np.where(dropout.draws < dropout.rate, 0, outputs / (1 - dropout.rate))
         passes.append(
             Passed(inputs, sums, workings(sums, activations), activations, dropout and dropout.draws, outputs)
         )
@@ -114,7 +149,10 @@ def backpropagate(
     def mean(weights: Array) -> Array:
         return found[weights] / rows if rows > 1 else found[weights]
 
-    means = [Layer(mean(kernel), None if bias is None else mean(bias), rest) for kernel, bias, rest in layers]
+    means = [
+        layer._replace(kernel=mean(layer.kernel), bias=None if layer.bias is None else mean(layer.bias))
+        for layer in layers
+    ]
     return worked._replace(slopes=slopes), means
 
 
@@ -124,33 +162,44 @@ class Network(NamedTuple):
     So an optimizer updates one array, a step is one row of a sheet, and a unit's weights are one range.
     """
 
-    sizes: tuple[int, ...]  # Inputs first.
+    sizes: tuple[int, ...]  # Of the dense layers, their inputs first.
     activations: tuple[Activation, ...]
+    convolutions: tuple[tuple[int, ...], ...] = ()  # The kernels' shapes. They come first, each with a ReLU.
+
+    @property
+    def _shapes(self) -> list[tuple[int, ...]]:
+        """Of every kernel, with its units first."""
+        return [*self.convolutions, *((units, inputs) for inputs, units in pairwise(self.sizes))]
 
     @property
     def kernel_count(self) -> int:
-        return sum(inputs * units for inputs, units in pairwise(self.sizes))
+        return sum(map(math.prod, self._shapes))
 
     @property
     def parameter_count(self) -> int:
-        return self.kernel_count + sum(self.sizes[1:])
+        return self.kernel_count + sum(shape[0] for shape in self._shapes)
 
     def layers(self, weights: Array) -> list[Layer]:
         layers, kernel_start, bias_start = [], 0, self.kernel_count
-        for (inputs, units), activation in zip(pairwise(self.sizes), self.activations, strict=True):
-            kernel = weights[kernel_start : kernel_start + inputs * units].reshape(units, inputs).T
-            layers.append(Layer(kernel, weights[bias_start : bias_start + units], activation))
-            kernel_start, bias_start = kernel_start + inputs * units, bias_start + units
+        activations = [*[ACTIVATIONS["relu"]] * len(self.convolutions), *self.activations]
+        for shape, activation in zip(self._shapes, activations, strict=True):
+            kernel = weights[kernel_start : (kernel_start := kernel_start + math.prod(shape))].reshape(shape)
+            bias = weights[bias_start : (bias_start := bias_start + shape[0])]
+            layers.append(
+                Convolution(kernel, bias, activation) if kernel.ndim > 2 else Layer(kernel.T, bias, activation)
+            )
         return layers
 
     def initial_weights(self, random: np.random.Generator) -> Array:
         """Glorot-uniform kernels and zero biases, as in Keras."""
-        limits = [np.full(inputs * units, np.sqrt(6 / (inputs + units))) for inputs, units in pairwise(self.sizes)]
+        limits = [
+            np.full(math.prod(shape), np.sqrt(6 / (sum(shape[:2]) * math.prod(shape[2:])))) for shape in self._shapes
+        ]
         kernels = random.uniform(-1, 1, self.kernel_count) * np.concatenate(limits)
-        return np.concatenate([kernels, np.zeros(sum(self.sizes[1:]))])
+        return np.concatenate([kernels, np.zeros(self.parameter_count - self.kernel_count)])
 
 
 def flatten(layers: Sequence[Layer]) -> Array:
     """The inverse of `Network.layers`."""
     biases = [layer.bias for layer in layers if layer.bias is not None]
-    return np.concatenate([*(layer.kernel.T.reshape(-1) for layer in layers), *biases])
+    return np.concatenate([*(layer.turned(layer.kernel).reshape(-1) for layer in layers), *biases])

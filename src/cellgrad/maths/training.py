@@ -21,6 +21,7 @@ from cellgrad.maths.optimizers import Optimizer, Variables
 
 STEP_DECIMALS = 10
 _SCORED_AT_ONCE = 2048  # Rows. It bounds the memory of an evaluation on plain arrays.
+_CONVOLVED_AT_ONCE = 32  # Each pixel is copied into every window that holds it.
 
 
 class Examples(NamedTuple):
@@ -78,6 +79,10 @@ def _figures(worked: Worked) -> Figures:
     return Figures(np.mean(worked.losses, axis=0), None if worked.correct is None else np.mean(worked.correct, axis=0))
 
 
+def _brief(sums: Array, outputs: Array) -> Passed:
+    return Passed(sums[:0], sums, (), outputs[:0], None, outputs)
+
+
 class Trainer(NamedTuple):
     """With `decimals` among its settings, each step is rounded, since some runs magnify the last bit of a sum.
 
@@ -88,7 +93,7 @@ class Trainer(NamedTuple):
     loss: Loss
     optimizer: Optimizer
     settings: Settings
-    dropout: Sequence[Number | None] = ()  # The rate for each hidden layer that has one.
+    dropout: Sequence[Number | None] = ()  # The rate for each dense hidden layer that has one.
     read: Callable[[Array], Array] = linear  # From a batch of inputs as they are stored, such as in bytes.
 
     def start(self, weights: Array) -> TrainingState:
@@ -97,7 +102,8 @@ class Trainer(NamedTuple):
 
     def dropouts(self, examples: Examples) -> list[Dropout | None]:
         pairs = zip(examples.draws, self.dropout, strict=False)
-        return [None if draws is None or rate is None else Dropout(draws, rate) for draws, rate in pairs]
+        dense = [None if draws is None or rate is None else Dropout(draws, rate) for draws, rate in pairs]
+        return [*[None] * len(self.network.convolutions), *dense]
 
     def _penalties(self, kernels: Array) -> list[Array]:
         absolute = magnitude if self.loss.guarded else np.abs
@@ -114,10 +120,10 @@ class Trainer(NamedTuple):
         layers = self.network.layers(weights)
         passes = forward(layers, self.read(examples.inputs), self.dropouts(examples))
         worked, slopes = backpropagate(layers, self.loss, examples.targets, passes)
-        for index, units in enumerate(layer.kernel.T for layer in layers):
-            for penalty in self._penalties(units):
+        for index, layer in enumerate(layers):
+            for penalty in self._penalties(units := layer.turned(layer.kernel)):
                 slopes[index] = slopes[index]._replace(
-                    kernel=slopes[index].kernel + gradients(penalty, [units])[units].T
+                    kernel=slopes[index].kernel + layer.turned(gradients(penalty, [units])[units])
                 )
         return worked, flatten(slopes)
 
@@ -139,14 +145,28 @@ class Trainer(NamedTuple):
         layers = self.network.layers(weights)
         if isinstance(weights, Symbol):
             return score(layers, self.loss, examples.targets, forward(layers, self.read(examples.inputs)))
+        if self.network.convolutions:
+            return score(layers, self.loss, examples.targets, (self._compiled_ending(weights, examples.inputs),))
         ends = []
         with np.errstate(all="ignore"):
             for begin in range(0, len(examples.inputs), _SCORED_AT_ONCE):
                 rows = slice(begin, begin + _SCORED_AT_ONCE)
                 last = forward(layers, self.read(examples.inputs[rows]))[-1]
-                brief = Passed(last.inputs[:0].copy(), last.sums, (), last.outputs[:0], None, last.outputs)
+                brief = _brief(last.sums, last.outputs)
                 ends.append(score(layers, self.loss, examples.targets[rows], (brief,)))
         return mapped(lambda *parts: np.concatenate(parts), *ends)
+
+    def _compiled_ending(self, weights: Array, inputs: Array) -> Passed:
+        """On windows, the engine is several times faster than NumPy's own einsum and max."""
+
+        def step(weights: Array, batch: Array) -> tuple[Array, tuple[Array, Array]]:
+            last = forward(self.network.layers(weights), self.read(batch))[-1]
+            return weights, (last.sums, last.outputs)
+
+        scanner = Scanner(weights, False, self.read(inputs[:1]).dtype)
+        scanner.run(step, *in_batches(Picked(inputs, np.arange(len(inputs))), _CONVOLVED_AT_ONCE))
+        parts = (part.outputs for part in scanner.steps(step).parts)
+        return _brief(*mapped(lambda *batches: np.concatenate([np.vstack(some) for some in batches]), *parts))
 
     def end_epoch(self, state: TrainingState, held_out: Examples | None) -> tuple[TrainingState, EpochEnd]:
         """Score any held-out rows, and decide whether to go on."""

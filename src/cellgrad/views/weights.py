@@ -72,10 +72,10 @@ def check_cases(count: int, cells: int, products: int) -> None:
         )
 
 
-def check_size(sizes: Sequence[int], rows: int) -> None:
+def check_size(sizes: Sequence[int], rows: int, other_columns: int = 0) -> None:
     weights, columns = (
         sum(inputs * units for inputs, units in pairwise(sizes)),
-        5 + sizes[0] + 3 * sum(sizes[1:]) + 2 * sizes[-1],
+        5 + other_columns + sizes[0] + 3 * sum(sizes[1:]) + 2 * sizes[-1],
     )
     if weights > MOST_CELLS or columns > LAST_COLUMN:
         raise InputError(

@@ -1,11 +1,12 @@
-"""`mnist`: the published experiments, run with the same maths that fills the sheets."""
+"""`mnist`: the published experiments and a convolutional one, run with the same maths that fills the sheets."""
 
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-from cellgrad.commands.mnist.experiment import Experiment, checked_setup, file_names
+from cellgrad.commands.mnist.convolutions import stages
+from cellgrad.commands.mnist.experiment import Experiment, checked_setup, credit, file_names
 from cellgrad.commands.mnist.recipes import RECIPES, Recipe
 from cellgrad.commands.mnist.report import comparison_workbook
 from cellgrad.commands.options import checked_seed, hidden_sizes
@@ -45,7 +46,7 @@ class Comparison(Result):
         written = [file for experiment in self.experiments for file in experiment.to_excel(path, force=force)]
         records = [experiment.record() for experiment in self.experiments]
         self.files = save_all(
-            {_COMPARISON: lambda: comparison_workbook(records, self.experiments[0].credit())}, path, force
+            {_COMPARISON: lambda: comparison_workbook(records, credit(self.experiments))}, path, force
         )
         return written + self.files
 
@@ -66,7 +67,8 @@ class Recipes(Result):
                 "dropout": any(recipe.dropout) and " and ".join(map(str, recipe.dropout)),
                 "patience": recipe.patience,
             }
-            layers = ", ".join(map("{} {}".format, recipe.hidden, recipe.activations))
+            dense = map("{} {}".format, recipe.hidden, recipe.activations)
+            layers = ", ".join([*(f"{count} filters" for count in recipe.filters), *dense])
             rows.append(
                 [
                     name,
@@ -137,6 +139,8 @@ def mnist(  # type: ignore[misc]  # The overloads leave the options to this one 
     for recipe in chosen.values():
         checked_setup(recipe)
     images = load_images(None if data is None else as_path(data))
+    for recipe in chosen.values():  # Before the first is trained.
+        stages(recipe.filters, images.train_images.shape[1:])
     if output is not None:
         check_folder(
             output, [*(file for name in names for file in file_names(name)), *[_COMPARISON] * (len(names) > 1)], force

@@ -1,6 +1,8 @@
 """One MNIST experiment: running it, and its two workbooks."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from cellgrad.commands.mnist.convolutions import FILTER_SIDE, as_pictures, by, stages
 from cellgrad.commands.mnist.digit import digit_workbook
 from cellgrad.commands.mnist.recipes import RECIPES, Recipe
 from cellgrad.commands.mnist.report import Record, report_workbook, weight_spread
@@ -31,7 +34,7 @@ from cellgrad.maths.activations import ACTIVATIONS, Activation
 from cellgrad.maths.blowing_up import NETWORK_BOUNDS
 from cellgrad.maths.centring import find_frame
 from cellgrad.maths.losses import LOSSES
-from cellgrad.maths.network import Layer, Network
+from cellgrad.maths.network import POOLED, Layer, Network
 from cellgrad.maths.optimizers import Optimizer
 from cellgrad.maths.training import Examples, Trainer, TrainingLoop, largest_weight
 from cellgrad.readers.mnist import ImageSet
@@ -47,10 +50,9 @@ if TYPE_CHECKING:
 MOST_WEIGHTS = 20_000_000
 _WORTH_THREADS = 10_000_000  # Multiplications in a batch. With fewer, cores mostly wait for one another's caches.
 IMAGES_ON_OFFER = 20
-CREDIT = (
-    "MNIST is by Yann LeCun, Corinna Cortes and Christopher Burges. "
-    "The recipe is from Pro Machine Learning Algorithms, chapter 7, or its companion blog post."
-)
+_DATA_CREDIT = "MNIST is by Yann LeCun, Corinna Cortes and Christopher Burges."
+_DENSE_CREDIT = "The recipe is from Pro Machine Learning Algorithms, chapter 7, or its companion blog post."
+_CONVOLUTIONAL_CREDIT = "The convolutional recipe is cellgrad's own, in the manner of LeNet-5 by Yann LeCun and others."
 
 
 def checked_setup(recipe: Recipe) -> tuple[list[Activation], Optimizer, dict[str, float], tuple[float | None, ...]]:
@@ -79,12 +81,18 @@ class Experiment(Result):
         pixels, labels = images.train_images.reshape(len(images.train_images), -1), images.train_labels
         test = (images.test_images.reshape(len(images.test_images), -1), images.test_labels)
         classes, cut = (int(max(labels.max(), test[1].max())) + 1, int(len(labels) * (1 - recipe.held_out) + 1e-9))
-        self._network = Network((pixels.shape[1], *recipe.hidden, classes), (*activations, ACTIVATIONS["softmax"]))
+        self._stages = stages(recipe.filters, images.train_images.shape[1:])
+        self._network = Network(
+            (math.prod(self._stages[-1].outputs) if self._stages else pixels.shape[1], *recipe.hidden, classes),
+            (*activations, ACTIVATIONS["softmax"]),
+            tuple(stage.kernel for stage in self._stages),
+        )
         self.parameters = check_weights(self._network, MOST_WEIGHTS)
         if classes < 2 or cut < 1:
             raise InputError("The images have too few rows or classes to learn from. Give --data a larger set.")
+        read = partial(as_pictures, self._stages[0].inputs) if self._stages else scaled
         trainer = Trainer(
-            self._network, LOSSES["categorical_crossentropy"], optimizer, self._settings, self._dropout, scaled
+            self._network, LOSSES["categorical_crossentropy"], optimizer, self._settings, self._dropout, read
         )
         training, tested = _examples(pixels[:cut], labels[:cut], classes), _examples(*test, classes)
         validation = _examples(pixels[cut:], labels[cut:], classes) if recipe.held_out else tested
@@ -94,7 +102,9 @@ class Experiment(Result):
         self.diverged_at = self._train(trainer, training, validation, log)
         self.diverged, self.passed = self.diverged_at is not None, self.diverged_at is None
         # The published figures belong to MNIST and to the recipe as it was published.
-        self.published = mnist_figures(name) if images.is_mnist and recipe == RECIPES[name] else {}
+        self.published = (
+            mnist_figures(name) if images.is_mnist and recipe == RECIPES[name] and not recipe.filters else {}
+        )
         self.files: list[Path] = []
         self.train_accuracy = self.validation_accuracy = self.test_accuracy = None
         if not self.diverged:
@@ -150,16 +160,21 @@ class Experiment(Result):
 
     @property
     def layers(self) -> list[Layer]:
-        """The trained kernels, biases and activations, as `export` takes them."""
+        """The trained kernels, biases and activations, as `export` takes them if they are all dense."""
         return self._network.layers(self._weights)
 
     def _layer_summary(self) -> str:
-        rows = [
-            [f"{number}  {activation.name}", f"{inputs} → {units}", f"{(inputs + 1) * units:,}"]
-            for number, ((inputs, units), activation) in enumerate(
-                zip(pairwise(self._network.sizes), self._network.activations, strict=True), 1
+        convolution = f"{by((FILTER_SIDE,) * 2)} convolution, relu, {by((POOLED,) * 2)} max pool"
+        layers = [
+            (convolution, f"{by(inputs)} → {by(outputs)}", math.prod(kernel) + kernel[0])
+            for inputs, kernel, outputs in self._stages
+        ] + [
+            (activation.name, f"{inputs} → {units}", (inputs + 1) * units)
+            for (inputs, units), activation in zip(
+                pairwise(self._network.sizes), self._network.activations, strict=True
             )
         ]
+        rows = [[f"{number}  {kind}", shape, f"{count:,}"] for number, (kind, shape, count) in enumerate(layers, 1)]
         return aligned([["layer", "shape", "parameters"], *rows, ["total", "", f"{self.parameters:,}"]], left=1)
 
     @property
@@ -204,7 +219,9 @@ class Experiment(Result):
 
     def record(self) -> Record:
         network, recipe = self._network, self.recipe
+        filters = f"{' and '.join(map(str, recipe.filters))} filters of {by((FILTER_SIDE,) * 2)}, relu, pooled"
         setup = {
+            **({"convolutions": filters} if recipe.filters else {}),
             **network_facts(network),
             "parameters": f"{self.parameters:,}",
             "optimizer": recipe.optimizer,
@@ -216,7 +233,7 @@ class Experiment(Result):
         return Record(self.name, setup, self.history, self.layers[-1].kernel, self.confusion, self.published)
 
     def credit(self) -> str:
-        return CREDIT if self._images.is_mnist else CREDIT.partition(". ")[2]
+        return credit([self])
 
     def _report(self) -> Book:
         images, wrong = self._images, np.flatnonzero(self._predicted != self._images.test_labels)[:4]
@@ -237,10 +254,8 @@ class Experiment(Result):
         )
 
     def _digit(self) -> Book:
-        about = (
-            f"A {'–'.join(map(str, self._network.sizes))} network that gets "
-            f"{100 * (self.test_accuracy or 0):.1f}% of the test images right."
-        )
+        kind = "convolutional" if self._stages else "–".join(map(str, self._network.sizes))
+        about = f"A {kind} network that gets {100 * (self.test_accuracy or 0):.1f}% of the test images right."
         return digit_workbook(
             shortened(self.layers),
             self._images.test_images[:IMAGES_ON_OFFER],
@@ -254,10 +269,18 @@ class Experiment(Result):
         """Write the report and the digit workbook into the folder `path`."""
         if self.diverged:
             raise InputError(str(self))
-        check_size(self._network.sizes, 1)
+        check_size(self._network.sizes, 1, math.prod(self._stages[0].inputs) if self._stages else 0)
         written = save_all(dict(zip(file_names(self.name), (self._report, self._digit), strict=True)), path, force)
         self.files += written
         return written
+
+
+def credit(experiments: Sequence[Experiment]) -> str:
+    """For runs on the same images."""
+    recipes = [_CONVOLUTIONAL_CREDIT if one.recipe.filters else _DENSE_CREDIT for one in experiments]
+    if len(set(recipes)) > 1:
+        recipes = [_DENSE_CREDIT.replace("The recipe", "Each dense recipe"), _CONVOLUTIONAL_CREDIT]
+    return " ".join([*[_DATA_CREDIT] * experiments[0]._images.is_mnist, *dict.fromkeys(recipes)])
 
 
 def file_names(name: str) -> list[str]:

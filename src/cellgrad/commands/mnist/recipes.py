@@ -1,4 +1,4 @@
-"""The eleven MNIST experiments that the book and the blog publish. Their figures are in `golden/`."""
+"""The eleven MNIST experiments that the book and the blog publish, with figures in `golden/`; and one of our own."""
 
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ class Recipe(NamedTuple):
     batch_size: int = 32
     held_out: float = 0.3  # The last share of the training set. With none, the test set validates.
     learning_rate: float | None = None  # Keras's default.
+    filters: tuple[int, ...] = ()  # In each convolution, before the dense layers.
 
 
 _BOOK = Recipe((1000,), ("relu",), "adam", 5, batch_size=1024, held_out=0)
@@ -31,4 +32,5 @@ RECIPES = {
     "blog-two-layers": Recipe((128, 128), ("relu", "relu"), "rmsprop", 10),
     "blog-dropout": Recipe((128, 128), ("relu", "relu"), "rmsprop", 10, dropout=(0.2, 0.5)),
     "blog-best": Recipe((128, 128), ("sigmoid", "softmax"), "adam", 50, dropout=(0.3, 0.3), patience=3),
+    "convolutional": Recipe((64,), ("relu",), "adam", 8, held_out=0.1, filters=(6, 16)),
 }

@@ -20,7 +20,10 @@ def commonest_first(network: Network, is_penalised: bool, *images: Array) -> tup
     """The same network on reordered pixels, those pixels, and where its weights belong.
 
     A pixel that is blank in every image is left out, unless there is a penalty: nothing else moves its weights.
+    A convolution needs every pixel where it is.
     """
+    if network.convolutions:
+        return network, np.arange(images[0].shape[1]), np.arange(network.parameter_count)
     (inputs, units, *later), is_inked = network.sizes, np.any([part.max(axis=0) for part in images], axis=0)
     pixels = np.argsort(-np.count_nonzero(images[0][:4096], axis=0), kind="stable")
     pixels = pixels if is_penalised or not is_inked.any() else pixels[is_inked[pixels]]

@@ -1,0 +1,113 @@
+"""Quick ways to the values of large arrays of many axes, on plain arrays. They follow how each lies in memory.
+
+NumPy is quick only along runs of neighbouring elements, and a window's own axes are too short to be such runs.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from cellgrad.engine.symbols import Array
+
+WORTHWHILE = 2048  # Elements. With fewer, choosing a way costs more than it saves.
+_SHORT_RUN = 32
+
+
+def outermost_first(array: Array, axes: Iterable[int] | None = None) -> list[int]:
+    return sorted(range(array.ndim) if axes is None else axes, key=lambda axis: -abs(array.strides[axis]))
+
+
+def laid_out(memory: Array, shape: Sequence[int], order: Sequence[int]) -> Array:
+    """Flat memory as an array of this shape, whose axes lie in this order."""
+    return memory.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
+
+
+def is_packed(array: Array) -> bool:
+    """Whether it has no gaps and no repeats."""
+    return bool(array.transpose(outermost_first(array)).flags.c_contiguous)
+
+
+def merged(kept: int, array: Array) -> Array:
+    """All but the first axes as one. In a copy that one lies outermost, unless it makes the better run."""
+    shape = (*array.shape[:kept], math.prod(array.shape[kept:]))
+    steps = [abs(stride) if size > 1 else math.inf for stride, size in zip(array.strides, array.shape, strict=True)]
+    is_good_run = shape[-1] >= _SHORT_RUN and min(steps[kept:]) < min(steps[:kept], default=math.inf)
+    if array.flags.c_contiguous or is_good_run:
+        return array.reshape(shape)
+    lines = laid_out(np.empty(array.size, array.dtype), shape, [kept, *outermost_first(array, range(kept))])
+    lines.reshape(array.shape)[...] = array
+    return lines
+
+
+class MatrixProduct:
+    """The sum of left × right over some axes, as one product of matrices, for factors that lie as these do."""
+
+    def __init__(self, left: Array, right: Array, summed: Sequence[int]) -> None:
+        self._is_swapped = left.size > right.size
+        small, large = (right, left) if self._is_swapped else (left, right)
+        kept = [axis for axis in range(large.ndim) if axis not in summed]
+        inner, order = outermost_first(large, summed), outermost_first(large, kept)
+        columns = [axis for axis in order if small.shape[axis] == 1]
+        rows = [axis for axis in outermost_first(small, kept) if large.shape[axis] == 1 < small.shape[axis]]
+        stack = [axis for axis in order if axis not in columns + rows]
+        full = np.broadcast_shapes(small.shape, large.shape)
+        count, height, length, width = (
+            math.prod(full[axis] for axis in part) for part in (stack, rows, inner, columns)
+        )
+        self.has_matrices = min(height, width) > 1
+        self._small = stack + rows + inner + columns, (count, height, length)
+        self._large = stack + inner + columns + rows, (count, length, width)
+        self._result = [kept.index(axis) for axis in stack + rows + columns], (count, height, width)
+        self._shape = [full[axis] for axis in kept]
+
+    def __call__(self, left: Array, right: Array, out: Array | None = None) -> Array:
+        pairs = zip((right, left) if self._is_swapped else (left, right), (self._small, self._large), strict=True)
+        small, large = (factor.transpose(order).reshape(shape) for factor, (order, shape) in pairs)
+        order, shape = self._result
+        if out is None:
+            return laid_out(small @ large, self._shape, order)
+        if (turned := out.transpose(order)).flags.c_contiguous:
+            np.matmul(small, large, out=turned.reshape(shape))
+        else:
+            turned[...] = (small @ large).reshape(turned.shape)
+        return out
+
+
+def _overlapping(view: Array) -> list[int]:
+    """Axes, short ones if possible, without which the view would hold no element twice."""
+    kept: list[int] = []
+    for axis in sorted(range(view.ndim), key=lambda axis: -view.shape[axis]):
+        span = 0
+        for inner in reversed(outermost_first(view, [*kept, axis])):
+            if view.shape[inner] > 1 and abs(view.strides[inner]) <= span:
+                break
+            span += abs(view.strides[inner]) * (view.shape[inner] - 1)
+        else:
+            kept.append(axis)
+    return [axis for axis in range(view.ndim) if axis not in kept]
+
+
+def add_back(view_of: Callable[[Array], Array], values: Array, out: Array) -> Array:
+    """Each element of a packed `out` becomes the sum of the values at its places in a view of it, such as windows."""
+    if not np.may_share_memory(view := view_of(out), out):  # It is a view only of what lies as NumPy's default does.
+        out[...] = add_back(view_of, values, np.empty(out.shape, out.dtype))
+        return out
+    memory = out.transpose(outermost_first(out)).reshape(-1)
+    # Made anew, since NumPy's windows cannot be written to.
+    view = np.ndarray(view.shape, out.dtype, memory.data, view.ctypes.data - memory.ctypes.data, view.strides)
+    if repeated := tuple(axis for axis in range(view.ndim) if view.shape[axis] > 1 and not view.strides[axis]):
+        values = values.sum(repeated, keepdims=True)
+        view = view[tuple(map(slice, values.shape))]
+    looped = _overlapping(view)
+    if looped or view.size < out.size:
+        memory.fill(0)
+    if not looped:
+        view[...] = values
+        return out
+    order = [*looped, *outermost_first(view, set(range(view.ndim)) - set(looped))]
+    view, values = view.transpose(order), values.transpose(order)
+    for index in np.ndindex(view.shape[: len(looped)]):
+        part = view[(*index, ...)]
+        part += values[index]
+    return out
