@@ -81,7 +81,11 @@ def mnist(folder):
     for recipe in cellgrad.mnist().summary()["recipes"]:
         name, seeds = recipe["recipe"], range(1 if recipe["epochs"] == 100 else 3)
         runs = [cellgrad.mnist(name, data=folder, seed=seed, quiet=True).summary() for seed in seeds]
-        for figure, published in runs[0]["published"].items():
+        if not runs[0]["published"]:
+            for figure in ("validation", "test"):
+                cells = ", ".join(f"{run[f'{figure}_accuracy']:.4f}" for run in runs)
+                print(f"| `{name}` | {figure} | none | {cells} | |", flush=True)
+        for figure, published in (runs[0]["published"] or {}).items():
             if figure.endswith("accuracy"):
                 ours = [run[figure] for run in runs]
                 gap = 100 * max((value - published for value in ours), key=abs)

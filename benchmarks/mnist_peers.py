@@ -4,7 +4,7 @@
 
 Every peer reads the gzipped IDX files, trains one ReLU layer and a softmax with Adam in float32 on shuffled
 batches, validates after each epoch, scores the test set and prints one line of JSON. Each imports only its
-own library.
+own library. `convolutional` puts two convolutions with ReLU and max pooling first, and is for Keras and PyTorch.
 """
 
 import argparse
@@ -17,20 +17,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-EPOCHS = 5
 CLASSES = 10
 LEARNING_RATE = 0.001
 EPSILON = 1e-7
 SEED = 0
+FILTER_SIDE = 5
+CONVOLVED_AT_ONCE = 500  # When scoring. The maps of a whole set would not stay in the cache.
 
 
 class Recipe(NamedTuple):
     units: int
     batch_size: int
     held_out: float  # With none held out, the test set is the validation set.
+    epochs: int = 5
+    filters: tuple[int, ...] = ()
 
 
-RECIPES = {"book-5": Recipe(1000, 1024, 0), "blog-relu-128": Recipe(128, 32, 0.3)}
+RECIPES = {
+    "book-5": Recipe(1000, 1024, 0),
+    "blog-relu-128": Recipe(128, 32, 0.3),
+    "convolutional": Recipe(64, 32, 0.1, 8, (6, 16)),
+}
 
 
 def load(folder, part):
@@ -41,13 +48,23 @@ def load(folder, part):
     return images, read("labels-idx1-ubyte", 8).astype(np.int64)
 
 
+def scored_at_once(recipe, labels):
+    return CONVOLVED_AT_ONCE if recipe.filters else len(labels)
+
+
 def with_keras(backend, recipe, train, validation, test):
     os.environ["KERAS_BACKEND"] = backend
     import keras
 
     keras.utils.set_random_seed(SEED)
+    layers = [keras.Input((784,))]
+    if recipe.filters:
+        layers.append(keras.layers.Reshape((28, 28, 1)))
+        for count in recipe.filters:
+            layers += [keras.layers.Conv2D(count, FILTER_SIDE, activation="relu"), keras.layers.MaxPooling2D()]
+        layers.append(keras.layers.Flatten())
     model = keras.Sequential(
-        [keras.Input((784,)), keras.layers.Dense(recipe.units, "relu"), keras.layers.Dense(CLASSES, "softmax")]
+        [*layers, keras.layers.Dense(recipe.units, "relu"), keras.layers.Dense(CLASSES, "softmax")]
     )
     optimizer = keras.optimizers.Adam(LEARNING_RATE, epsilon=EPSILON)
     model.compile(optimizer, "sparse_categorical_crossentropy", metrics=["accuracy"])
@@ -55,12 +72,14 @@ def with_keras(backend, recipe, train, validation, test):
     history = model.fit(
         *train,
         batch_size=recipe.batch_size,
-        epochs=EPOCHS,
+        epochs=recipe.epochs,
         validation_data=validation,
-        validation_batch_size=len(validation[1]),
+        validation_batch_size=scored_at_once(recipe, validation[1]),
         verbose=0,
     )
-    return history.history["val_accuracy"], model.evaluate(*test, batch_size=len(test[1]), verbose=0)[1]
+    return history.history["val_accuracy"], model.evaluate(
+        *test, batch_size=scored_at_once(recipe, test[1]), verbose=0
+    )[1]
 
 
 def with_pytorch(recipe, train, validation, test):
@@ -68,19 +87,30 @@ def with_pytorch(recipe, train, validation, test):
     from torch import nn
 
     torch.manual_seed(SEED)
-    model = nn.Sequential(nn.Linear(784, recipe.units), nn.ReLU(), nn.Linear(recipe.units, CLASSES))
-    for layer in model[::2]:
-        nn.init.xavier_uniform_(layer.weight)
-        nn.init.zeros_(layer.bias)
+    layers, channels, side = [], 1, 28
+    for count in recipe.filters:
+        layers += [nn.Conv2d(channels, count, FILTER_SIDE), nn.ReLU(), nn.MaxPool2d(2)]
+        channels, side = count, (side - FILTER_SIDE + 1) // 2
+    if layers:
+        layers = [nn.Unflatten(1, (1, 28, 28)), *layers, nn.Flatten()]
+    model = nn.Sequential(
+        *layers, nn.Linear(channels * side**2, recipe.units), nn.ReLU(), nn.Linear(recipe.units, CLASSES)
+    )
+    for layer in model:
+        if isinstance(layer, nn.Linear | nn.Conv2d):
+            nn.init.xavier_uniform_(layer.weight)
+            nn.init.zeros_(layer.bias)
+    model.to(memory_format=torch.channels_last)  # Its convolutions and pooling are faster so on a CPU.
     optimizer = torch.optim.Adam(model.parameters(), LEARNING_RATE, eps=EPSILON, fused=True)
 
     @torch.inference_mode()
     def accuracy(images, labels):
-        return (model(torch.from_numpy(images)).argmax(1).numpy() == labels).mean()
+        batches = torch.from_numpy(images).split(scored_at_once(recipe, labels))
+        return (torch.cat([model(batch).argmax(1) for batch in batches]).numpy() == labels).mean()
 
     images, labels = map(torch.from_numpy, train)
     history = []
-    for _ in range(EPOCHS):
+    for _ in range(recipe.epochs):
         # Indexing is much faster than a DataLoader when the data is already in memory.
         for rows in torch.randperm(len(labels)).split(recipe.batch_size):
             optimizer.zero_grad()
@@ -102,7 +132,7 @@ def with_scikit_learn(recipe, train, validation, test):
         # An integer seed would give every call of partial_fit the same shuffle.
         random_state=np.random.RandomState(SEED),
     )
-    history = [model.partial_fit(*train, classes=range(CLASSES)).score(*validation) for _ in range(EPOCHS)]
+    history = [model.partial_fit(*train, classes=range(CLASSES)).score(*validation) for _ in range(recipe.epochs)]
     return history, model.score(*test)
 
 
@@ -133,7 +163,7 @@ def with_numpy(recipe, train, validation, test):
 
     images, labels = train
     history, step = [], 0
-    for _ in range(EPOCHS):
+    for _ in range(recipe.epochs):
         order = random.permutation(len(labels))
         for rows in np.split(order, range(recipe.batch_size, len(order), recipe.batch_size)):
             step += 1
@@ -163,6 +193,8 @@ def main():
     parser.add_argument("data", type=Path, help="the folder of MNIST's four .gz files")
     arguments = parser.parse_args()
     recipe = RECIPES[arguments.recipe]
+    if recipe.filters and arguments.peer in ("scikit-learn", "numpy"):
+        parser.error(f"{arguments.peer} has no convolutions")
     (images, labels), test = load(arguments.data, "train"), load(arguments.data, "t10k")
     kept = round(len(labels) * (1 - recipe.held_out))
     validation = (images[kept:], labels[kept:]) if recipe.held_out else test

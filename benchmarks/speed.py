@@ -4,7 +4,7 @@ Usage: python benchmarks/speed.py [start] [write] [scale] [verify] [export] [mar
 
 Contenders take turns, and each figure is a median. `write` needs XlsxWriter and LibreOffice, `verify` LibreOffice,
 and `export` LibreOffice and onnx. `mnist` needs --mnist DIR, and --peers PYTHON with Keras, TensorFlow, JAX, PyTorch
-and scikit-learn. Peak memory is read with wait4, so this runs on Linux.
+and scikit-learn; --recipes A,B picks among its three. Peak memory is read with wait4, so this runs on Linux.
 """
 
 import argparse
@@ -161,9 +161,10 @@ def others():
 
 
 def mnist():
-    for recipe in ("book-5", "blog-relu-128"):
+    for recipe in OPTIONS.recipes.split(","):
         commands = {"cellgrad": [CELLGRAD, "mnist", recipe, "--data", OPTIONS.mnist]}
-        for peer in ("keras-tensorflow", "keras-jax", "pytorch", "scikit-learn", "numpy"):
+        dense_only = () if recipe == "convolutional" else ("scikit-learn", "numpy")
+        for peer in ("keras-tensorflow", "keras-jax", "pytorch", *dense_only):
             commands[peer] = [OPTIONS.peers, HERE / "mnist_peers.py", peer, recipe, OPTIONS.mnist]
         race(f"`{recipe}`", commands)
 
@@ -173,6 +174,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="+", choices=PARTS)
     parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--recipes", default="book-5,blog-relu-128,convolutional")
     parser.add_argument("--mnist", type=lambda text: Path(text).resolve())
     parser.add_argument("--peers", type=lambda text: Path(text).absolute(), default=PYTHON)
     OPTIONS = parser.parse_args()

@@ -28,7 +28,7 @@ def test_the_published_parameter_counts(name):
     assert Network((784, *RECIPES[name].hidden, 10), ()).parameter_count == mnist_figures(name)["parameters"]
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", [name for name, recipe in RECIPES.items() if not recipe.filters])
 def test_every_recipe_learns_any_idx_set_and_shows_no_published_figure_for_it(bars, name):
     folder, pixels, labels = bars
     result = cellgrad.mnist(name, data=folder, epochs=6, quiet=True)

@@ -21,12 +21,10 @@ TRAINING = {"hidden": 2, "epochs": 2, "batch_size": 20}
 LINE = {"x": "height cm", "y": "leaf length cm"}
 
 
-def digit(path):
+def digit(path, recipe="blog-relu-128", shape=(6, 5)):
     random = np.random.default_rng(0)
-    write_idx(path.parent, random.integers(255, size=(60, 6, 5)), np.arange(60) % 3, 10)
-    cellgrad.mnist("blog-relu-128", data=path.parent, hidden=4, epochs=1, quiet=True).to_excel(path.parent)[1].rename(
-        path
-    )
+    write_idx(path.parent, random.integers(255, size=(60, *shape)), np.arange(60) % 3, 10)
+    cellgrad.mnist(recipe, data=path.parent, hidden=4, epochs=1, quiet=True).to_excel(path.parent)[1].rename(path)
 
 
 MAKERS = {
@@ -42,6 +40,7 @@ MAKERS = {
     "recorded": lambda path: cellgrad.train(FLOWERS, "species", hidden=2, epochs=9, max_formulas=9000, output=path),
     "export": lambda path: cellgrad.export(ROOT / "golden/model.keras", np.eye(6)[:4], output=path),
     "digit": digit,
+    "convolutional digit": lambda path: digit(path, "convolutional", (16, 17)),
 }
 CAUSES = {
     "blank": "empty|not a number",

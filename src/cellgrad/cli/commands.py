@@ -157,12 +157,12 @@ command(
     *writes("FILE", "Write the workbook."),
 )
 command(
-    "mnist", "Run a published MNIST experiment, or list them.",
+    "mnist", "Run an MNIST experiment, or list them.",
     ["", "blog-relu-128 -o digits", "book-l2 --l2 0 --l1 0.0001 --epochs 20", "book-5 book-100 book-l2 -o digits"],
     click.argument("names", nargs=-1, metavar="[RECIPE]..."),
     option("--data", str, "DIR", "A folder of IDX files. Default: MNIST, downloaded once."),
-    option("--hidden", Listed(click.INT), "N[,N]", "Units in each hidden layer."),
-    option("--activation", Listed(click.STRING), "NAME", "For every hidden layer, or for each."),
+    option("--hidden", Listed(click.INT), "N[,N]", "Units in each dense hidden layer."),
+    option("--activation", Listed(click.STRING), "NAME", "For every such layer, or for each."),
     option("--optimizer", str, "NAME", f"{OPTIMIZER_NAMES}."),
     option("--learning-rate", float, "X", "Default: Keras's."),
     option("--epochs", int, "N", "Default, as for the rest: the recipe's."),

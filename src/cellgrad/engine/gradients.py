@@ -5,7 +5,7 @@ The rules are NumPy on symbols, so a gradient is a symbol too: it has values and
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
-from functools import cache, partial, reduce
+from functools import cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -269,7 +269,7 @@ def _windows(symbol: Symbol, wanted: Container[Array]) -> _Windows | None:
 def _added_back(windows: _Windows, gradient: _Term) -> _Term:
     """What `_put_back` gives, but its table is made only if a formula needs it."""
     (source, view_of), values = windows, as_numbers(gradient.values)
-    function, like = partial(strided.add_back, view_of), source.value
+    function, like = strided.AddingBack(view_of), source.value
     copies = function(np.broadcast_to(np.int32(1), values.shape), np.empty_like(like, np.int32))
 
     @cache

@@ -88,26 +88,39 @@ def _overlapping(view: Array) -> list[int]:
     return [axis for axis in range(view.ndim) if axis not in kept]
 
 
-def add_back(view_of: Callable[[Array], Array], values: Array, out: Array) -> Array:
+class AddingBack:
     """Each element of a packed `out` becomes the sum of the values at its places in a view of it, such as windows."""
-    if not np.may_share_memory(view := view_of(out), out):  # It is a view only of what lies as NumPy's default does.
-        out[...] = add_back(view_of, values, np.empty(out.shape, out.dtype))
+
+    def __init__(self, view_of: Callable[[Array], Array]) -> None:
+        self._view_of = view_of
+        self._out: Array | None = None
+
+    def _prepare(self, out: Array) -> None:
+        """A compiled loop has the same `out` at every step."""
+        self._out = self._total = out
+        if not np.may_share_memory(view := self._view_of(out), out):  # It needs NumPy's default order.
+            self._total = np.empty(out.shape, out.dtype)
+            view = self._view_of(self._total)
+        memory = self._total.transpose(outermost_first(self._total)).reshape(-1)
+        self._repeated = tuple(axis for axis in range(view.ndim) if view.shape[axis] > 1 and not view.strides[axis])
+        shape = [1 if axis in self._repeated else size for axis, size in enumerate(view.shape)]
+        # Made anew, since NumPy's windows cannot be written to.
+        view = np.ndarray(shape, out.dtype, memory.data, view.ctypes.data - memory.ctypes.data, view.strides)
+        looped = _overlapping(view)
+        self._order = [*looped, *outermost_first(view, set(range(view.ndim)) - set(looped))]
+        view = view.transpose(self._order)
+        self._parts = [(index, view[(*index, ...)]) for index in np.ndindex(view.shape[: len(looped)])]
+
+    def __call__(self, values: Array, out: Array) -> Array:
+        if out is not self._out:
+            self._prepare(out)
+        values = (values.sum(self._repeated, keepdims=True) if self._repeated else values).transpose(self._order)
+        (index, first), *others = self._parts
+        if first.size < out.size:
+            self._total.fill(0)
+        first[...] = values[index]
+        for index, part in others:
+            part += values[index]
+        if self._total is not out:
+            out[...] = self._total
         return out
-    memory = out.transpose(outermost_first(out)).reshape(-1)
-    # Made anew, since NumPy's windows cannot be written to.
-    view = np.ndarray(view.shape, out.dtype, memory.data, view.ctypes.data - memory.ctypes.data, view.strides)
-    if repeated := tuple(axis for axis in range(view.ndim) if view.shape[axis] > 1 and not view.strides[axis]):
-        values = values.sum(repeated, keepdims=True)
-        view = view[tuple(map(slice, values.shape))]
-    looped = _overlapping(view)
-    if looped or view.size < out.size:
-        memory.fill(0)
-    if not looped:
-        view[...] = values
-        return out
-    order = [*looped, *outermost_first(view, set(range(view.ndim)) - set(looped))]
-    view, values = view.transpose(order), values.transpose(order)
-    for index in np.ndindex(view.shape[: len(looped)]):
-        part = view[(*index, ...)]
-        part += values[index]
-    return out

@@ -73,7 +73,7 @@ def digit_workbook(
 
     book = Book("Draw a digit", credit=credit)
     # Feature maps need smaller cells to share the screen, and so more of them for the same words.
-    cell, side, panel, tall = (13, 16, max(width, 28), 11) if convolved else (19, 22, max(width, 20), 7)
+    cell, side, panel, tall = (13, 18, max(width, 28), 11) if convolved else (19, 22, max(width, 20), 7)
     maps = maps_width(convolved[0].outputs) + 1 if convolved else 0
     page = pixel_page(
         book,
@@ -101,10 +101,10 @@ def digit_workbook(
             5, right - maps, "Where each filter finds its pattern, after ReLU and pooling.", theme.EQUATION, maps - 1
         )
     page.heading(3, right, side, "What it answers")
-    half = side // 2
+    half = 8 if convolved else 11
     sheet.write(7, right, answer, theme.ANSWER.but(size=54), half - 1, tall - 1, instead="cause")
     beside_answer = np.where(has_ink, probability, "Draw a digit, or pick an image.")
-    sheet.write(7, right + half, beside_answer, theme.CAPTION.but(size=14), half, tall - 1)
+    sheet.write(7, right + half, beside_answer, theme.CAPTION.but(size=14), side - half, tall - 1)
     bars = Series("probability", Input(names[-1]), heights, theme.GREEN)
     chart = Chart("", [bars], y=Axis("probability", 0, 1), kind="bars")
     page.chart_at(chart, 7 + tall, right, side, max(height - tall, 14))

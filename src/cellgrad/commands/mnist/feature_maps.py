@@ -11,13 +11,14 @@ from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.page import LEFT, Page
 from cellgrad.layout.pictures import PIXEL, pixel_page
+from cellgrad.layout.rules import workings_rules
 from cellgrad.layout.sheet import Block, Sheet, Text
 from cellgrad.maths.network import POOLED, Convolution, Layer, Passed
 
 _MAP = PIXEL.but(frame=None)
 _WEIGHT = theme.PARAMETER.but(size=8, number_format="0.00", shrink=True)
 _SMALL = theme.EQUATION.but(size=8, wrap=False)
-_CELL_PIXELS, _WEIGHT_PIXELS, _NARROWEST = 15, 34, 12
+_CELL_PIXELS, _WEIGHT_PIXELS, _NARROWEST = 15, 34, 13
 _ACROSS = 3  # Maps beside the drawing, and channels of a filter.
 _KEY = 9  # Shades.
 
@@ -58,7 +59,7 @@ def draw_convolution(book: Book, number: int, layer: Layer, passed: Passed, give
     filters, channels, side, _ = layer.kernel.shape
     across, (height, width) = min(channels, _ACROSS), passed.sums.shape[2:]
     pitch = max(height, math.ceil(channels / across) * (side + 1) - 1) + 2
-    summed = "SUMPRODUCT(window, filter)" if channels == 1 else "a SUMPRODUCT for each map"
+    summed = "SUMPRODUCT(window, filter)" if channels == 1 else "a SUMPRODUCT per map"
     steps = [
         ("It reads", "the picture" if number == 1 else f"convolution {number - 1}’s maps", given.shape[-1]),
         ("Filters", "a bias, and weights" + " for each map" * (channels > 1), 2 + across * (side + 1) - 1),
@@ -88,8 +89,8 @@ def draw_convolution(book: Book, number: int, layer: Layer, passed: Passed, give
         sheet.highlights.append((sheet.put(given, top + down, LEFT + along, _MAP).area(), "ink"))
     else:
         sheet.highlights.append((_put_maps(sheet, given, top, LEFT, pitch=given.shape[2] + 2).area(), "map"))
-        for channel in range(channels):
-            _label(sheet, top - 1 + channel * (given.shape[2] + 2), LEFT, f"map {channel + 1}")
+        for index in range(channels):
+            _label(sheet, top - 1 + index * (given.shape[2] + 2), LEFT, f"map {index + 1}")
 
     tops = top + pitch * np.arange(filters)
     sheet.put(layer.weights[1], tops, lefts[1], _WEIGHT, label="biases")
@@ -111,6 +112,7 @@ def draw_convolution(book: Book, number: int, layer: Layer, passed: Passed, give
     for maps, left in zip((passed.sums, passed.activations, passed.outputs), lefts[2:], strict=False):
         block = _put_maps(sheet, maps, top, left, pitch=pitch)
         sheet.highlights.append((block.area(), "heat" if maps is passed.sums else "map"))
+    book.checks.rules += workings_rules(sheet)  # A pool's range would shrink over a deleted row.
 
 
 def maps_width(maps: Array, across: int = _ACROSS) -> int:
@@ -123,7 +125,7 @@ def show_maps(page: Page, maps: Array, top: int, left: int, across: int = _ACROS
     sheet, area = page.sheet, _put_maps(page.sheet, maps, top, left, across).area()
     darkest, row = max(float(f"{value_of(maps).max():.1g}"), 1), area.bottom + 2
     sheet.put(Input(np.linspace(0, darkest, _KEY)), row, left + np.arange(_KEY), _MAP)
-    _label(sheet, row, left + _KEY + 1, f"from 0 to {darkest:g}")
+    _label(sheet, row, left + _KEY + 1, f"the shades of 0 to {darkest:g}")
     sheet.highlights.append((area._replace(bottom=row, right=max(area.right, left + _KEY - 1)), "map"))
     page.skip_to(row)
 
