@@ -148,6 +148,8 @@ def test_options_act_on_the_dense_layers_and_penalties_on_the_filters_too(traine
     assert [layer.activation.name for layer in deep.layers] == ["relu", "relu", "tanh", "tanh", "softmax"]
     assert_proved(*run(hidden=0).to_excel(tmp_path))
     assert run(learning_rate=1e6).diverged
+    with pytest.raises(cellgrad.InputError, match=r"Layer 1 has a kernel of shape \(6, 1, 5, 5\)"):
+        cellgrad.export(plain.layers)
 
 
 @pytest.mark.parametrize("shape", [(15, 28), (2, 2), (28, 65)])

@@ -86,6 +86,15 @@ def test_a_gradient_through_windows_can_be_derived_again(arrays):
     assert_slopes(size, arrays, cellgrad.grad(size, ["x", "k"])(**arrays), 10)
 
 
+def test_a_long_chain_of_views_is_not_too_deep():
+    def loss(x):
+        for _ in range(1200):
+            x = x[1:]
+        return x.sum()
+
+    assert np.array_equal(cellgrad.grad(loss, "x")(np.ones(3300)), np.arange(3300) >= 1200)
+
+
 def test_a_compiled_where_drops_what_is_undefined():
     rows = np.random.default_rng(0).normal(size=(2, 5000))
     _, roots = cellgrad.scan(lambda state, row: (state, np.where(row > 0, np.sqrt(row), 0)), Input(0), Input(rows))

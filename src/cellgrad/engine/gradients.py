@@ -30,6 +30,7 @@ from cellgrad.engine.symbols import (
 )
 
 _WRITTEN_OUT_TERMS = 4
+_VIEWS_OF_WINDOWS = 3  # How far back to look for them. A loop may take thousands of views, each of the last.
 _PRODUCTS = (operations.MULTIPLY, operations.DOT)
 
 
@@ -119,6 +120,7 @@ def gradients(
     end, starts = as_symbol(result), [as_symbol(leaf) for leaf in leaves]
     ordered = between(starts, [end], _causes)
     varying, wanted = {*starts, *ordered}, set(on_the_way)
+    asked = {*starts, *wanted}
     terms: dict[Symbol, list[_Term]] = defaultdict(
         list, {end: [_Term(Constant(np.ones(end.shape)) if seed is None else seed)]}
     )
@@ -142,7 +144,7 @@ def gradients(
         if not _is_elementwise(symbol):
             gradient = gradient.tested()
         derivatives = _derivatives(symbol)
-        if derivatives is None and (windows := _windows(symbol, {*starts, *wanted})):
+        if derivatives is None and (windows := _windows(symbol, asked)):
             terms[windows.source].append(_added_back(windows, gradient))
         elif derivatives is None:
             for source, move in _moves(symbol, gradient.whole()):
@@ -253,13 +255,13 @@ class _Windows(NamedTuple):
     view_of: Callable[[Array], Array]
 
 
-def _windows(symbol: Symbol, wanted: Container[Array]) -> _Windows | None:
+def _windows(symbol: Symbol, asked: Container[Array], depth: int = _VIEWS_OF_WINDOWS) -> _Windows | None:
     """If it is a large view that repeats elements, or is some of one, as windows with a stride are."""
     if not (isinstance(symbol, Rearranged) and symbol.is_view and is_large(symbol)):
         return None
     (source,) = symbol.sources
-    is_on_the_way = not (source.label or source.stated or source in wanted)
-    if is_on_the_way and (inner := _windows(source, wanted)):
+    is_on_the_way = depth and not (source.label or source.stated or source in asked)
+    if is_on_the_way and (inner := _windows(source, asked, depth - 1)):
         windows = _Windows(inner.source, lambda array: symbol.move(inner.view_of(array)))
         blank = np.empty(inner.source.shape, bool)
         return windows if np.may_share_memory(windows.view_of(blank), blank) else None

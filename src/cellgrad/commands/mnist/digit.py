@@ -138,7 +138,7 @@ def digit_workbook(
     columns = [
         counter("image", 1),
         prediction._replace(symbol=outputs),
-        Column("total ink", total_ink, equation="Σ x"),
+        Column("total ink", total_ink, equation="Σ pixels" if convolved else "Σ x"),
         Column("bars of the chart", heights, equation="p, or 0 if there is no ink", names=names[-1]),
         *workings[::-1],
         *[Column("pooled maps", passes[0].inputs, equation="x, map by map", names=features)] * bool(convolved),
