@@ -69,6 +69,7 @@ def fresh(tmp_path_factory):
     pixels[::2, 4:24, 13:16] = pixels[1::2, 13:16, 4:24] = 255
     images = write_idx(tmp_path_factory.mktemp("images"), pixels, np.arange(60) % 2, 10)
     cellgrad.mnist("book-5", "book-l2", data=images, hidden=2, epochs=2, quiet=True, output=folder)
+    images = write_idx(tmp_path_factory.mktemp("small images"), pixels[:, 6:22, 6:22], np.arange(60) % 2, 10)
     cellgrad.mnist("convolutional", data=images, hidden=2, epochs=1, quiet=True, output=folder)
     return sorted(path for path in folder.iterdir() if "book-l2" not in path.name)
 

@@ -137,7 +137,7 @@ def show_later_maps(page: Page, number: int, passed: Passed) -> None:
         (passed.activations, f"Feature maps of convolution {number}: each combines all the maps before it"),
         (passed.outputs, "Pooled: what the dense layers read"),
     ):
-        span = maps_width(maps, across)
+        span = max(maps_width(maps, across), page.columns_for(heading, theme.HEADING))
         page.heading(row, left, span, heading, numbered=False)
         show_maps(page, maps, row + 2, left, across)
         left += span + 3
