@@ -53,7 +53,7 @@ def test_no_weight_tried_saves_the_sigmoids_and_relu_needs_one_near_one(lesson):
     sigmoids, relus, skips = np.array([one.numbers[1:] for one in seen.values()]).T
     assert sigmoids.argmax() == 2
     assert sigmoids.max() < 2e-5
-    assert relus.tolist() == [1, 0.004, 256, 0]
+    assert relus.tolist() == [1, 0.0039, 256, 0]
     assert 0.3 < skips.min() < skips.max() < 2
 
 
@@ -71,5 +71,10 @@ def test_a_larger_rate_does_not_save_the_sigmoids_but_factors_near_one_do(lesson
 
 
 def test_a_chain_that_takes_ln_0_gets_words_and_leaves_the_others_their_numbers(built, tmp_path):
-    (result,) = recalculated(typed_into(built / "depth.xlsx", {("Learning", 9, 3): 3}, tmp_path / "a.xlsx"))
+    (result,) = recalculated(typed_into(built / "depth.xlsx", {("Learning", 9, 4): 9}, tmp_path / "a.xlsx"))
     assert "0.693 with sigmoids, undefined with ReLUs and 0.165 with skips. A chance" in result.value("Learning", 3, 2)
+
+
+@tries("depth.xlsx", "Vanishing")
+def test_a_faint_gradient_does_not_read_as_a_dead_one(lesson):
+    assert lesson.after(0.3, said=False).numbers[2] == pytest.approx(0.3**8, rel=0.05)

@@ -37,6 +37,7 @@ def test_the_loss_follows_the_right_class(lesson):
 
 @tries("NN.xlsx", "Softmax")
 def test_an_unknown_class_gets_words(lesson):
+    assert lesson.after("Second", said=False).numbers == [0.35, 1.063]
     assert "unknown label" in lesson.after("third", said=False).outcome
 
 

@@ -89,3 +89,8 @@ def test_each_gate_reads_only_its_own_wires(built):
     sheet = openpyxl.load_workbook(built / "neuron.xlsx")["Circuit"]
     formulas = [sheet[cell].value for cell in ("J14", "H14", "F11", "D8", "B7")]
     assert formulas == ["=L14*L13", "=-J14", "=H14", "=F11", "=D8*$B$9"]
+
+
+@tries("neuron.xlsx", "One neuron")
+def test_a_student_who_is_predicted_with_certainty_costs_nothing(lesson):
+    assert lesson.after(16, -40, said=False).numbers[0] == pytest.approx(16 / 6, abs=1e-3)

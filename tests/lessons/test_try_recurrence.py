@@ -146,4 +146,4 @@ def test_the_largest_numbers_allowed_give_no_error_cell(built, tmp_path):
     (result,) = recalculated(path, engine="libreoffice")
     words = [value for sheet in result.values for value in sheet if isinstance(value, str)]
     assert not [one for one in words if one.startswith(("#", "Err", "✗"))]
-    assert result.value("Learned", 3, 2).startswith("The error goes from")
+    assert result.value("Learned", 3, 2).startswith("The first update sees")

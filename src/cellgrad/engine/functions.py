@@ -85,5 +85,11 @@ def quote(number: Array, decimals: int | None = None) -> Symbol:
     return apply(operations.FIXED, number, decimals, True)
 
 
+def quote_faint(number: Array, decimals: int) -> Symbol:
+    """With more decimals if it needs them to show two digits, so that a faint number never reads as 0."""
+    size = np.where(number == 0, 1, np.abs(number))
+    return apply(operations.FIXED, number, np.clip(1 - np.floor(np.log10(size)), decimals, 15), True)
+
+
 def count_of(line: Array, wanted: Number | str) -> Symbol:
     return apply(operations.COUNT_IF, line, wanted)

@@ -6,14 +6,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cellgrad.engine import operations
-from cellgrad.engine.symbols import Array, Input, Rearranged, apply
+from cellgrad.engine.symbols import Array, Input, Rearranged
 from cellgrad.layout import theme
 from cellgrad.layout.charts import Chart
 from cellgrad.layout.checks import Checks
 from cellgrad.layout.lesson_page import COLUMN_WIDTH, ROW_POINTS, ZOOM, LessonPage
 from cellgrad.layout.page import Page
-from cellgrad.layout.rules import label_rule
+from cellgrad.layout.rules import label_rule, shade_unknown
 from cellgrad.layout.sheet import Block, Sheet, Workbook
 from cellgrad.layout.tables import INDEX, Column, counter, draw_body, draw_header
 
@@ -61,11 +60,12 @@ class Book:
         return page
 
     def offer(self, cell: Block, options: Sequence[str]) -> None:
-        """Give a cell a drop-down list, and hold it to that list."""
+        """Give a cell a drop-down list, and hold it to that list, in any letter case."""
         listed = counter(cell.label, options)
         cell.sheet.choices.append((cell.area(), listed.symbol))
         self.chart_tables.append((f"{cell.sheet.name}: the choices", [listed]))
-        is_chosen = [apply(operations.SAME_TEXT, cell.symbol, option) for option in options]
+        is_chosen = [cell.symbol == option for option in options]
+        shade_unknown(cell, options)
         self.checks.rules.append(label_rule(cell, reduce(np.logical_or, is_chosen)))
 
     def discard(self, page: Page) -> None:

@@ -12,7 +12,7 @@ from cellgrad.engine import operations
 from cellgrad.engine.functions import if_error, overflows
 from cellgrad.engine.symbols import Array, Input, Symbol, apply
 from cellgrad.layout.addresses import Area
-from cellgrad.layout.sheet import Block, Sheet
+from cellgrad.layout.sheet import Block, Condition, Sheet
 
 NOT_A_NUMBER, UNKNOWN_LABEL, OUT_OF_RANGE = "not a number", "unknown label", "out of range"
 _WATCHED_BELOW = 1000  # Rows under a table in which new data would be noticed.
@@ -113,6 +113,12 @@ def value_rules(block: Block) -> Iterator[Rule]:
 def label_rule(block: Block, all_known: Array) -> Rule:
     message = f"A cell of {_named(block)} is empty or holds an unknown label. Pick one from its list."
     return Rule([block.symbol], all_known, Rank.VALUE, UNKNOWN_LABEL, message)
+
+
+def shade_unknown(block: Block, labels: Sequence[str]) -> None:
+    """Mark the cells that hold none of these labels, in any letter case."""
+    is_unknown = "AND(" + ",".join(f'{{cell}}<>"{label}"' for label in labels) + ")"
+    block.sheet.conditions.append(Condition([block.area()], is_unknown, "bad cell"))
 
 
 def order_rule(sheet: Sheet, about: Sequence[Array]) -> Iterator[Rule]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cellgrad.engine.functions import quote, text
+from cellgrad.engine.functions import quote_faint, text
 from cellgrad.engine.gradients import gradients
 from cellgrad.engine.symbols import Array, Input, as_symbol, copy_of
 from cellgrad.layout import theme
@@ -115,8 +115,8 @@ def _draw_vanishing(book: Book) -> None:
     page.chart_at(chart, 5, _FIRST + DEPTH + 3, 6, top - 6)
     page.conclude(
         text(
-            *("Of a gradient of 1, the input gets ", quote(firsts[0], 8), " through sigmoids, "),
-            *(quote(firsts[1], 3), " through ReLUs and ", quote(firsts[2], 3), " with skips."),
+            *("Of a gradient of 1, the input gets ", quote_faint(firsts[0], 3), " through sigmoids, "),
+            *(quote_faint(firsts[1], 3), " through ReLUs and ", quote_faint(firsts[2], 3), " with skips."),
         ),
         f"type a weight of 0.5 in {page.cells(weight)}, then 2, then −1. "
         "Does a larger weight save the sigmoids? When does ReLU fail?",

@@ -12,7 +12,7 @@ from cellgrad.layout.addresses import Area
 from cellgrad.layout.book import Book
 from cellgrad.layout.lesson_page import LessonPage
 from cellgrad.layout.page import LEFT, Told
-from cellgrad.layout.rules import Rank, Rule
+from cellgrad.layout.rules import Rank, Rule, shade_unknown
 from cellgrad.layout.sheet import Block, Condition
 from cellgrad.layout.tables import Column
 from cellgrad.lessons.gpt_weights import LENGTH, LETTERS, stored_weights
@@ -65,8 +65,7 @@ def _watch(book: Book, typed: Block) -> None:
     is_known = np.any(np.stack([np.stack([cell == letter for letter in LETTERS]) for cell in prompt]), axis=-1)
     message = "A cell of the prompt is empty or holds an unknown label. Type one letter in each: A, B or C."
     book.checks.rules.append(Rule([prompt], np.all(is_known, axis=0), Rank.VALUE, "bad letter", message))
-    is_unknown = "AND(" + ",".join(f'{{cell}}<>"{letter}"' for letter in LETTERS) + ")"
-    sheet.conditions.append(Condition([typed.area()], is_unknown, "bad cell"))
+    shade_unknown(typed, LETTERS)
     around = sheet.region(typed.area()._replace(left=LEFT, right=_MAPS[1] - 1))
     filled = apply(operations.COUNT_FILLED, around, value=np.array(LENGTH))
     message = "Something was added beside the prompt, and this GPT reads only six letters. Undo that."

@@ -61,7 +61,7 @@ def draw_learned_filter(book: Book) -> None:
 
     gap = np.max(np.abs(learned - hidden))
     outcome = text(
-        *("The error goes from ", quote(errors[0], 2), " to ", quote(errors[-1], 2)),
+        *("The first update sees an error of ", quote(errors[0], 2), ", and the last ", quote(errors[-1], 2)),
         *(". The learned weights differ from the hidden ones by up to ", quote(gap, 2), "."),
     )
     is_blown_up = NETWORK_BOUNDS.is_blown_up(errors[-1], NETWORK_BOUNDS.loss_limit(errors[0]))

@@ -88,8 +88,9 @@ def draw_rnn_training(book: Book) -> None:
     page.chart_at(Chart("The weights", paths, counting("update", _UPDATES)), 18, 8, 7, 14)
     page.chart_at(line.chart(series, Axis("", -1.5, 1.5))._replace(title="The test"), 18, 15, 11, 14)
     outcome = text(
-        *("The error goes from ", quote(updates.error[0], 3), " to ", quote(updates.error[-1], 3)),
-        *(", and U ends at ", quote(learned[1], 2), ". In the test, h is "),
+        *("The first update sees an error of ", quote(updates.error[0], 3)),
+        *(" and the last ", quote(updates.error[-1], 3)),
+        *(". U ends at ", quote(learned[1], 2), ". In the test, h is "),
         *(unrolling.steps_right(after, wanted), "."),
     )
     page.conclude(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cellgrad.engine.functions import quote, text
+from cellgrad.engine.functions import quote_faint, text
 from cellgrad.engine.symbols import Array, Input
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
@@ -48,7 +48,13 @@ def draw_through_time(book: Book) -> None:
     page.sheet.heights[23] = 8
     page.chart_at(Chart("", [bars], Axis("time t"), Axis("δ"), "bars"), 24, 8, 9, 11)
     page.conclude(
-        text("δ sets out from step 8 at ", quote(deltas[-1], 4), ", and reaches step 1 at ", quote(deltas[0], 4), "."),
+        text(
+            "δ sets out from step 8 at ",
+            quote_faint(deltas[-1], 4),
+            ", and reaches step 1 at ",
+            quote_faint(deltas[0], 4),
+            ".",
+        ),
         f"type 1 for U in {page.cells(weights[1])}, then 2. Does more of δ get back? "
         f"Keep 2, and type 0 in all of {page.cells(presses)}.",
     )

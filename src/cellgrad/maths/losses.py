@@ -154,6 +154,12 @@ def binary_crossentropy(target: Array, prediction: Array, guarded: bool = True) 
     return _mean(-(target * np.log(clipped) + (1 - target) * np.log(1 - clipped)))
 
 
+def binary_surprise(target: Array, prediction: Array) -> Array:
+    """The printed binary cross-entropy, with 0 ln 0 as 0. A sigmoid rounds to exactly 1 from a sum of 37 on."""
+    if_on = np.where(target > 0, target * np.log(prediction), 0)
+    return _mean(-(if_on + np.where(target < 1, (1 - target) * np.log(1 - prediction), 0)))
+
+
 def kl_divergence(target: Array, prediction: Array, guarded: bool = True) -> Array:
     if not guarded:  # 0 ln 0 counts as 0, which is its limit.
         surprises = with_slope(np.log(target / prediction), prediction, lambda slope: -(slope / prediction))

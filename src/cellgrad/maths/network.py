@@ -12,7 +12,7 @@ from cellgrad.engine.symbols import Array, Number, with_slope
 from cellgrad.maths.activations import ACTIVATIONS, Activation
 from cellgrad.maths.arrays import Working, workings
 from cellgrad.maths.layers import Window, convolve, max_pool
-from cellgrad.maths.losses import Loss, cross_entropy
+from cellgrad.maths.losses import Loss, binary_surprise, cross_entropy
 
 
 class Layer(NamedTuple):
@@ -119,7 +119,7 @@ def _losses(activation: Activation, loss: Loss, targets: Array, last: Passed) ->
         # A softmax's outputs add up to 1 already, so they need not be shared out again.
         losses, divisor = cross_entropy(targets, last.outputs, loss.guarded), 1
     elif pair == ("sigmoid", "binary_crossentropy"):
-        losses, divisor = loss.function(targets, last.outputs), outputs
+        losses, divisor = (loss.function if loss.guarded else binary_surprise)(targets, last.outputs), outputs
     else:
         return loss.function(targets, last.outputs)
     return with_slope(losses, last.sums, lambda slope: slope[..., None] * (last.outputs - targets) / divisor)
