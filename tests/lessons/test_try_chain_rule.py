@@ -22,7 +22,7 @@ def test_a_weight_whose_input_is_0_does_not_learn(lesson):
     assert block(after, "new w", 1) == 3
 
 
-@tries("chain rule.xlsx", "The book's network")
+@tries("chain rule.xlsx", "Book network")
 def test_a_gradient_is_in_proportion_to_its_input(lesson):
     for seen, ratio in ((lesson.before, 1), (lesson.after(3), 3)):
         first, second = block(seen, "∂E/∂W₁", 3, 2).T
@@ -37,7 +37,7 @@ def test_a_relu_learns_only_while_it_is_on(lesson):
     assert "falls" in after.outcome
 
 
-@tries("chain rule.xlsx", "Mazur's example")
+@tries("chain rule.xlsx", "Mazur example")
 def test_the_rate_changes_the_step_and_not_the_gradients(lesson):
     before, after = lesson.before, lesson.after(5)
     for label in ("∂E/∂W₁", "∂E/∂W₂"):

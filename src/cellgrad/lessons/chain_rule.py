@@ -59,7 +59,7 @@ def _book_network(book: Book) -> OneStep:
     row = Input(value_of(example.inputs)[None])
     step = _step(example.layers, row, Input(value_of(example.target)[None]), 0.05)
     sentence = "The same rule for every weight at once. δ is ∂E/∂z at a unit, and a weight's gradient is δ × its input."
-    view = _with_diagram(book, step, "The book's network", "The chain rule on the book's network", sentence)
+    view = _with_diagram(book, step, "Book network", "The chain rule on the book's network", sentence)
     view.page.conclude(
         step_outcome(step),
         f"both inputs are 1, so the columns of ∂E/∂W₁ are equal. Type 3 in {view.page.cells(row[0, 1])}. "
@@ -152,5 +152,5 @@ def _check_all(book: Book, steps: Mapping[str, OneStep]) -> None:
 
 def draw(book: Book) -> None:
     first = one_weight.draw_factors(book)
-    steps = {"The book's network": _book_network(book), "Two ReLU layers": _two_relu_layers(book)}
+    steps = {"Book network": _book_network(book), "Two ReLU layers": _two_relu_layers(book)}
     _check_all(book, steps | {mazur.SHEET: mazur.draw_example(book), one_weight.SHEET: first})

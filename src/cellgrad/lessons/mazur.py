@@ -12,7 +12,7 @@ from cellgrad.maths.one_step import OneStep, batch_loss, take_step
 from cellgrad.views.claims import ClaimsPanel
 from cellgrad.views.step_page import StepPage, step_outcome
 
-SHEET = "Mazur's example"
+SHEET = "Mazur example"  # Gnumeric cannot read a reference to a sheet with an apostrophe in its name.
 
 
 def _joined(*parts: Array | None) -> Array:
