@@ -1,6 +1,6 @@
 """The same pass at a learning rate that is too high."""
 
-from cellgrad.engine.functions import text
+from cellgrad.engine.functions import quote_faint, text
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Chart, Series, counting
 from cellgrad.layout.page import inputs
@@ -30,7 +30,7 @@ def draw(book: Book) -> None:
     page.sheet.frozen = (0, 0)
     rows = counter("row", len(calm.x)).symbol
     series = [
-        Series(text("rate ", fit.settings["learning_rate"]), rows, fit.lines[: len(rows), 1], marker=6)
+        Series(text("rate ", quote_faint(fit.settings["learning_rate"], 2)), rows, fit.lines[: len(rows), 1], marker=6)
         for fit in (calm, wild)
     ]
     page.chart_at(
