@@ -1,5 +1,6 @@
 """Tests that need an outside program skip without it, unless CELLGRAD_REQUIRE_TOOLS is set, as in CI."""
 
+import gc
 import os
 import shutil
 from importlib.util import find_spec
@@ -11,7 +12,7 @@ from support import python_with_uno
 import cellgrad
 from cellgrad.verification import recalculation
 
-PROGRAMS = {"libreoffice": "soffice", "validator": "ooxml-validator"}
+PROGRAMS = {"libreoffice": "soffice", "gnumeric": "ssconvert", "validator": "ooxml-validator"}
 
 
 def _go_without(cause):
@@ -25,6 +26,10 @@ def _go_without_ironcalc(*_):
 
 
 def pytest_configure(config):
+    # The workers, which inherit this, take a core each, so NumPy's own threads would only fight them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # openpyxl makes objects by the million, and the collector would go through them again and again.
+    gc.set_threshold(100_000)
     for marker, program in PROGRAMS.items():
         config.addinivalue_line("markers", f"{marker}: needs {program} on PATH")
     config.addinivalue_line("markers", "ironcalc: needs IronCalc in another process")

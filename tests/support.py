@@ -1,10 +1,12 @@
 """What the tests share: opening workbooks as a user would, typing into them and recalculating."""
 
+import io
 import json
 import shutil
 import subprocess
 import zipfile
-from functools import cache
+from contextlib import ExitStack
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +20,15 @@ from cellgrad.verification.recalculation import recalculate_all
 ROOT = Path(__file__).parents[1]
 FLOWERS = ROOT / "examples/flowers.csv"
 KERAS = json.loads((ROOT / "golden/keras.json").read_text())
-ENGINES = ["ironcalc", pytest.param("libreoffice", marks=pytest.mark.libreoffice)]
+# LibreOffice takes seconds to start, so it repeats only a few of IronCalc's cases in the quick tests.
+ENGINES = ["ironcalc", pytest.param("libreoffice", marks=[pytest.mark.libreoffice, pytest.mark.slow])]
+QUICK_ENGINES = ["ironcalc", pytest.param("libreoffice", marks=pytest.mark.libreoffice)]
+
+
+def quick_only(cases, *quick):
+    """Parameters for a sweep, of which all but these are slow."""
+    assert set(quick) <= set(cases)
+    return [pytest.param(case, marks=() if case in quick else pytest.mark.slow) for case in cases]
 
 
 def close(expected):
@@ -58,8 +68,27 @@ def cells_of(book, name):
     return [(sheet, row, column) for row in range(top, bottom + 1) for column in range(left, right + 1)]
 
 
+# Reading with openpyxl is slow, so what it found is kept. The key is the file's content, since tests rewrite files.
+
+
+@lru_cache(32)
+def _opened(content, values):
+    return openpyxl.load_workbook(io.BytesIO(content), data_only=values, read_only=True)
+
+
+@lru_cache(256)
+def _sheet_cells(book, title):
+    rows = book[title].iter_rows()
+    return {(title, cell.row, cell.column): cell.value for row in rows for cell in row if cell.value is not None}
+
+
+@lru_cache(2)
+def _editable(content):
+    return openpyxl.load_workbook(io.BytesIO(content))
+
+
 def named(path, name):
-    return cells_of(openpyxl.load_workbook(path, read_only=True), name)
+    return cells_of(_opened(Path(path).read_bytes(), True), name)
 
 
 def asked(path, name, case=0):
@@ -71,17 +100,25 @@ def asked(path, name, case=0):
 
 
 def stored(path, name):
-    book = openpyxl.load_workbook(path, data_only=True, read_only=True)
-    return [book[sheet].cell(row, column).value for sheet, row, column in cells_of(book, name)]
+    book = _opened(Path(path).read_bytes(), True)
+    return [_sheet_cells(book, cell[0]).get(cell) for cell in cells_of(book, name)]
+
+
+def _put_back(cell, value, data_type, number_format):
+    cell.value = value
+    cell.data_type, cell.number_format = data_type, number_format
 
 
 def typed_into(path, changes, copy):
     """A copy with these cells, each a defined name or a (sheet, row, column), typed over. It has no stored values."""
-    book = openpyxl.load_workbook(path)
-    for where, value in changes.items():
-        sheet, row, column = cells_of(book, where)[0] if isinstance(where, str) else where
-        book[sheet].cell(row, column).value = value
-    book.save(copy)
+    book = _editable(Path(path).read_bytes())
+    with ExitStack() as undo:
+        for where, value in changes.items():
+            sheet, row, column = cells_of(book, where)[0] if isinstance(where, str) else where
+            cell = book[sheet].cell(row, column)
+            undo.callback(_put_back, cell, cell.value, cell.data_type, cell.number_format)
+            cell.value = value
+        book.save(copy)
     return copy
 
 
@@ -110,14 +147,8 @@ def edited_in_libreoffice(*jobs):
 
 
 def all_cells(path, values=False):
-    book = openpyxl.load_workbook(path, data_only=values, read_only=True)
-    return {
-        (sheet.title, cell.row, cell.column): cell.value
-        for sheet in book
-        for row in sheet.iter_rows()
-        for cell in row
-        if cell.value is not None
-    }
+    book = _opened(Path(path).read_bytes(), values)
+    return {cell: value for sheet in book for cell, value in _sheet_cells(book, sheet.title).items()}
 
 
 def rewritten(path, copy, part, change):

@@ -147,6 +147,7 @@ def test_a_table_past_the_grid_is_refused_before_it_is_run(tmp_path):
 
 
 @pytest.mark.libreoffice
+@pytest.mark.slow
 def test_long_columns_survive_libreoffices_threads(tmp_path):
     """At these lengths it reads a cell too early if a column is one unbroken run of like formulas."""
     for rows in (100, 101, 201, 401):

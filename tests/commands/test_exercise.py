@@ -194,6 +194,7 @@ def test_a_sum_across_answers_and_their_marks_is_not_circular(tmp_path, engine):
 
 @pytest.mark.libreoffice
 @pytest.mark.parametrize(("seed", "topic"), list(enumerate(TOPICS, 10)))
+@pytest.mark.slow
 def test_effortless_fillings_earn_little_in_libreoffice(tmp_path, topic, seed):
     learner = Learner(topic, seed, tmp_path)
     fillings = effortless(learner, np.random.default_rng(seed))

@@ -83,6 +83,7 @@ def test_the_marks_are_those_that_the_worksheet_shows(tmp_path, topic, level):
 
 
 @pytest.mark.libreoffice
+@pytest.mark.slow
 def test_the_marks_are_those_that_libreoffice_shows(tmp_path):
     assert_marks_as_shown(Homework(tmp_path, "nudge"), (0.1, 0.3, 0.6, 1), "libreoffice")
 
@@ -207,6 +208,7 @@ def typed_every_way(homework):
 
 
 @pytest.mark.libreoffice
+@pytest.mark.slow
 def test_files_saved_by_libreoffice(homework, tmp_path):
     path = typed_into(homework.worksheet, typed_every_way(homework), tmp_path / "a.xlsx")
     office = ["soffice", f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}", "--headless", "--convert-to"]

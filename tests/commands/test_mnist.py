@@ -102,6 +102,7 @@ def test_the_committed_digit_workbook_is_small_and_reads_its_digit():
 
 
 @pytest.mark.skipif(not REAL, reason="CELLGRAD_MNIST does not name a folder of MNIST files")
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name, recipe in RECIPES.items() if recipe.epochs == 5])
 def test_a_five_epoch_recipe_lands_on_its_published_accuracy(name):
     summary, published = cellgrad.mnist(name, data=REAL, quiet=True).summary(), mnist_figures(name)

@@ -120,6 +120,7 @@ def test_the_first_screen_has_the_maps(tmp_path):
 
 
 @pytest.mark.uno
+@pytest.mark.slow
 def test_a_slip_on_a_convolutions_sheet_gives_words(trained):
     digit, sheet = trained[0].files[1], "Convolution 1"
     cells = {cell: value for cell, value in all_cells(digit).items() if cell[0] == sheet}
@@ -161,6 +162,7 @@ def test_images_of_an_unfit_size_are_refused_before_anything_is_trained(shape, t
 
 
 @pytest.mark.skipif(not REAL, reason="CELLGRAD_MNIST does not name a folder of MNIST files")
+@pytest.mark.slow
 def test_it_reads_mnist():
     result = cellgrad.mnist("convolutional", data=REAL, quiet=True)
     assert result.test_accuracy >= 0.985

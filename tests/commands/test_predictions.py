@@ -79,6 +79,7 @@ def test_an_image_model_gets_a_grid_and_its_feature_maps(tmp_path, engine):
 
 @pytest.mark.uno
 @pytest.mark.parametrize("picture", [(8, 8), None], ids=["in tiles", "in rows"])
+@pytest.mark.slow
 def test_sorted_filled_and_inserted_rows_are_right_or_say_why_not(tmp_path, picture):
     path = cellgrad.export(convolutional(picture=picture), IMAGES).to_excel(tmp_path / "a.xlsx")
     (_, top, left), right = named(path, "inputs")[0], openpyxl.load_workbook(path)["Predict"].max_column

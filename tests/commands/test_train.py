@@ -183,6 +183,7 @@ def test_rounding_noise_outliers_and_wide_tables(tmp_path, engine):
 
 
 @pytest.mark.libreoffice
+@pytest.mark.slow
 def test_softmax_deep_in_a_run_survives_libreoffices_threads(tmp_path):
     """These runs read stale cells if no empty row parts the batches."""
     iris = datasets.load_iris(as_frame=True).frame

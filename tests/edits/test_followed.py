@@ -20,6 +20,7 @@ def summary_of(found):
     return " ".join(value for row in found["values"]["Summary"] for value in row if isinstance(value, str))
 
 
+@pytest.mark.slow
 def test_sorting_or_filling_down_the_data_of_a_training_run(tmp_path):
     table = pd.read_csv(FLOWERS)
     result = cellgrad.train(table, "species", **TRAINING, output=(path := tmp_path / "a.xlsx"))
@@ -42,6 +43,7 @@ def test_sorting_or_filling_down_the_data_of_a_training_run(tmp_path):
     assert reflagged["names"]["final_loss"] == renumbered["names"]["final_loss"] == ["split changed"]
 
 
+@pytest.mark.slow
 def test_descent_finds_the_line_of_other_data_typed_over_its_own(tmp_path):
     random = np.random.default_rng(0)
     table = pd.DataFrame({"x": np.arange(20.0), "y": random.normal(size=20)})
@@ -59,6 +61,7 @@ def test_descent_finds_the_line_of_other_data_typed_over_its_own(tmp_path):
 
 
 @pytest.mark.parametrize("rows", [1, 3])
+@pytest.mark.slow
 def test_a_filled_down_row_of_an_export_is_a_case_of_its_own(tmp_path, rows):
     inputs, expected = np.reshape(KERAS["model"]["inputs"], (-1, 6)), KERAS["model"]["predictions"]
     path = cellgrad.export(ROOT / "golden/model.keras", inputs[:rows]).to_excel(tmp_path / "a.xlsx")
@@ -80,6 +83,7 @@ def test_a_filled_down_row_of_an_export_is_a_case_of_its_own(tmp_path, rows):
     assert holed == ["not a number"] * 3
 
 
+@pytest.mark.slow
 def test_labels_that_look_like_other_things_can_be_typed(tmp_path):
     sizes = ["1-5", "True", "6/10", "007", "5%"] * 6
     table = pd.DataFrame({"size": sizes, "x": np.random.default_rng(0).normal(size=30), "y": np.arange(30) % 5 * 1.5})
@@ -94,6 +98,7 @@ def test_labels_that_look_like_other_things_can_be_typed(tmp_path):
         assert found["names"]["prediction"] == close([result.predictions["predicted"][row]])
 
 
+@pytest.mark.slow
 def test_a_blank_is_not_the_class_zero_and_predict_leaves_the_summary_alone(tmp_path):
     table = pd.read_csv(FLOWERS).assign(species=np.arange(60) % 3)
     result = cellgrad.train(table, "species", **TRAINING, output=(path := tmp_path / "a.xlsx"))
@@ -109,6 +114,7 @@ def test_a_blank_is_not_the_class_zero_and_predict_leaves_the_summary_alone(tmp_
     )
 
 
+@pytest.mark.slow
 def test_each_failure_gets_its_own_cause(tmp_path):
     net = cellgrad.train(FLOWERS, "height cm", **TRAINING, loss="poisson").to_excel(tmp_path / "net.xlsx")
     line = cellgrad.descent(epochs=3).to_excel(tmp_path / "line.xlsx")
@@ -140,6 +146,7 @@ def test_each_failure_gets_its_own_cause(tmp_path):
         )
 
 
+@pytest.mark.slow
 def test_a_run_that_was_cut_short_is_never_taken_for_the_whole(tmp_path):
     options = {"optimizer": "sgd", "activation": "linear", "learning_rate": 5, **TRAINING}
     net = cellgrad.train(FLOWERS, "height cm", **options).to_excel(tmp_path / "net.xlsx")
@@ -155,6 +162,7 @@ def test_a_run_that_was_cut_short_is_never_taken_for_the_whole(tmp_path):
         assert "blows up" not in summary_of(found)
 
 
+@pytest.mark.slow
 def test_lessons_name_their_own_causes(built):
     losses, network = built / "losses.xlsx", built / "NN.xlsx"
     causes = {

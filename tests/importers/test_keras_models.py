@@ -18,7 +18,8 @@ from cellgrad.importers.keras_layers import FUNCTIONS, LAYERS, OPERATORS
 FOLDER = ROOT / "golden/models/keras"
 RECORDED = json.loads((FOLDER / "recorded.json").read_text())["models"]
 IN_LIBREOFFICE = [
-    pytest.param(name, "libreoffice", marks=pytest.mark.libreoffice) for name in ("activations", "images", "text")
+    pytest.param(name, "libreoffice", marks=[pytest.mark.libreoffice, pytest.mark.slow])
+    for name in ("activations", "images", "text")
 ]
 
 

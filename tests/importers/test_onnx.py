@@ -46,6 +46,7 @@ def test_the_sheet_gives_what_the_library_did(name, tmp_path):
 
 
 @pytest.mark.libreoffice
+@pytest.mark.slow
 def test_libreoffice_agrees(tmp_path):
     check_recorded(IN_LIBREOFFICE, tmp_path, "libreoffice")
 

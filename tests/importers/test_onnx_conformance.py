@@ -86,6 +86,7 @@ def cases():
     return [case for case, used in zip(every, operators, strict=True) if len(used) == 1 and used[0] in ONNX_OPERATORS]
 
 
+@pytest.mark.slow
 def test_each_case_passes_or_is_refused_by_name(cases, tmp_path):
     written, refused = [], {}
     for case in cases:

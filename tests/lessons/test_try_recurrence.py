@@ -139,6 +139,7 @@ def test_no_tuning_rescues_one_rnn_unit_but_two_units_hold_the_digit(lesson):
 
 
 @pytest.mark.libreoffice
+@pytest.mark.slow
 def test_the_largest_numbers_allowed_give_no_error_cell(built, tmp_path):
     changes = {("LSTM", row, column): -50 for row in (12, 13, 15, 21) for column in range(2, 6)}
     changes |= {("LSTM", 7, 9): 9, ("Learned", 9, 4): 1e6, ("Through time", 7, 4): 50, ("Unrolled", 6, 4): -50}

@@ -73,6 +73,7 @@ def test_the_lessons_make_their_points(built):
 
 
 @pytest.mark.libreoffice
+@pytest.mark.slow
 def test_extreme_inputs_give_no_error_cell(built, tmp_path):
     def cell(lesson, what, index):
         line = [line for line in cellgrad.show(lesson).lines if line.what == what][index]

@@ -129,6 +129,7 @@ def test_only_images_that_share_a_frame_are_given_one():
 
 
 @pytest.mark.skipif(not REAL, reason="CELLGRAD_MNIST does not name a folder of MNIST files")
+@pytest.mark.slow
 def test_every_mnist_test_image_passes_through_unchanged():
     images = load_images(Path(REAL))
     for subset in (images.train_images[:10], images.train_images[images.train_labels == 1], images.train_images):

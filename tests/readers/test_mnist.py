@@ -265,6 +265,7 @@ def test_reading_a_folder_does_not_import_pooch(tmp_path):
 
 
 @pytest.mark.skipif(not os.environ.get("CELLGRAD_MNIST"), reason="CELLGRAD_MNIST does not name a folder")
+@pytest.mark.slow
 def test_the_real_data_is_recognised():
     images = load_images(Path(os.environ["CELLGRAD_MNIST"]))
     assert images.is_mnist

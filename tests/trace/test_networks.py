@@ -47,6 +47,7 @@ def test_a_network_has_short_proved_formulas_and_true_gradients(network, tmp_pat
 
 @pytest.mark.libreoffice
 @pytest.mark.validator
+@pytest.mark.slow
 def test_libreoffice_and_the_open_xml_sdk_accept_them(tmp_path):
     for number, network in enumerate([networks.cnn(), networks.transformer(12, 1)]):
         path = tmp_path / f"{number}.xlsx"

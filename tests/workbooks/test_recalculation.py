@@ -4,13 +4,12 @@ import sys
 
 import openpyxl
 import pytest
+from support import ENGINES
 
 from cellgrad.errors import InputError
 from cellgrad.layout.addresses import moved
 from cellgrad.verification import recalculation
 from cellgrad.verification.stored import ErrorValue
-
-ENGINES = ["ironcalc", pytest.param("libreoffice", marks=pytest.mark.libreoffice)]
 
 
 def recalculate(path, engine="ironcalc"):
