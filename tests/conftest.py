@@ -28,6 +28,8 @@ def _go_without_ironcalc(*_):
 def pytest_configure(config):
     # The workers, which inherit this, take a core each, so NumPy's own threads would only fight them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Hundreds of tests start a Python, and each would compile the package anew.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     # openpyxl makes objects by the million, and the collector would go through them again and again.
     gc.set_threshold(100_000)
     for marker, program in PROGRAMS.items():

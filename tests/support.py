@@ -20,15 +20,21 @@ from cellgrad.verification.recalculation import recalculate_all
 ROOT = Path(__file__).parents[1]
 FLOWERS = ROOT / "examples/flowers.csv"
 KERAS = json.loads((ROOT / "golden/keras.json").read_text())
-# LibreOffice takes seconds to start, so it repeats only a few of IronCalc's cases in the quick tests.
+# LibreOffice takes seconds to start, so its repeats of IronCalc's cases are slow tests.
 ENGINES = ["ironcalc", pytest.param("libreoffice", marks=[pytest.mark.libreoffice, pytest.mark.slow])]
-QUICK_ENGINES = ["ironcalc", pytest.param("libreoffice", marks=pytest.mark.libreoffice)]
 
 
-def quick_only(cases, *quick):
-    """Parameters for a sweep, of which all but these are slow."""
-    assert set(quick) <= set(cases)
-    return [pytest.param(case, marks=() if case in quick else pytest.mark.slow) for case in cases]
+def sweep(names, cases, *, quick, **options):
+    """`parametrize`, with all but the quick cases marked slow. `quick` is a slice, or lists their first values."""
+    row = (lambda case: [case]) if isinstance(names, str) else tuple
+    rows = [case if isinstance(case, type(pytest.param())) else pytest.param(*row(case)) for case in cases]
+    firsts = [each.values[0] for each in rows]
+    kept = range(len(rows))[quick] if isinstance(quick, slice) else list(map(firsts.index, quick))
+    marked = [
+        each if place in kept else pytest.param(*each.values, marks=[*each.marks, pytest.mark.slow], id=each.id)
+        for place, each in enumerate(rows)
+    ]
+    return pytest.mark.parametrize(names, marked, **options)
 
 
 def close(expected):

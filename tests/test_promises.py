@@ -11,7 +11,7 @@ import numpy as np
 import openpyxl
 import pytest
 from PIL import ImageFont
-from support import ENGINES, FLOWERS, ROOT, all_cells, close, recalculated, typed_into, write_idx
+from support import ENGINES, FLOWERS, ROOT, all_cells, close, recalculated, sweep, typed_into, write_idx
 
 import cellgrad
 from cellgrad.commands import results
@@ -46,10 +46,14 @@ PORTABLE = {
 # fmt: on
 
 
-@pytest.fixture(scope="module")
-def fresh(tmp_path_factory):
-    """Every kind of workbook, as today's code writes it."""
+@pytest.fixture(scope="module", params=["a few kinds", pytest.param("every kind", marks=pytest.mark.slow)])
+def fresh(request, tmp_path_factory):
+    """Workbooks as today's code writes them."""
     folder = tmp_path_factory.mktemp("fresh")
+    if request.param == "a few kinds":
+        for name in ("NN.xlsx", "losses.xlsx", "activations.xlsx", "numbers"):
+            MAKERS[name](folder / f"{name.removesuffix('.xlsx')}.xlsx")
+        return sorted(folder.iterdir())
     for name, make in MAKERS.items():
         make(folder / f"{name.removesuffix('.xlsx')}.xlsx")
     for topic in TOPICS:
@@ -92,7 +96,11 @@ def laid_out(make, path, monkeypatch, scaled=()):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("name", [name for name in MAKERS if name != "recorded"])  # A record must not follow.
+@sweep(
+    "name",
+    [name for name in MAKERS if name != "recorded"],
+    quick=["NN.xlsx", "descent", "backprop", "numbers", "export"],
+)
 def test_typing_in_every_yellow_cell_gives_the_engines_numbers_for_them(name, engine, tmp_path, monkeypatch):
     workbook, created = laid_out(MAKERS[name], tmp_path / "before.xlsx", monkeypatch)
     yellow = {

@@ -31,7 +31,7 @@ def refusal(arguments, capsys):
 @pytest.mark.parametrize(
     ("arguments", "status", "keys"),
     [
-        (["build"], 0, {"files"}),
+        pytest.param(["build"], 0, {"files"}, marks=pytest.mark.slow),
         (["check"], 0, {"claims"}),
         (["show"], 0, {"lessons"}),
         (["show", "chain-rule"], 0, {"steps"}),
@@ -165,7 +165,7 @@ def test_help_has_examples_and_lists_every_name(capsys):
     ("arguments", "unwanted"),
     [(words, "numpy pandas openpyxl") for words in ("--help", "--version", "train --help")]
     + [(words, "pandas openpyxl") for words in ("check", "show nudge", "descent")]
-    + [("build", "pandas")],
+    + [pytest.param("build", "pandas", marks=pytest.mark.slow)],
 )
 def test_a_command_imports_only_what_it_needs(arguments, unwanted):
     command = [sys.executable, "-X", "importtime", "-m", "cellgrad", *arguments.split()]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import write_idx
+from support import sweep, write_idx
 
 import cellgrad
 from cellgrad.cli.commands import commands
@@ -28,8 +28,10 @@ def piped(encoding, *arguments):
     return subprocess.run([*PROGRAM, *arguments], capture_output=True, env=os.environ | {"PYTHONIOENCODING": encoding})
 
 
-@pytest.mark.parametrize(
-    ("encoding", "words"), [("cp1252", "exp(-1)"), ("cp1252", "×"), ("cp437", "exp(-1)"), ("utf-8", "exp(−1)")]
+@sweep(
+    ("encoding", "words"),
+    [("cp1252", "exp(-1)"), ("cp1252", "×"), ("cp437", "exp(-1)"), ("utf-8", "exp(−1)")],
+    quick=slice(1),
 )
 def test_a_lesson_reads_well_in_any_code_page(encoding, words):
     printed = piped(encoding, "show", "forward").stdout.decode(encoding)
@@ -37,6 +39,7 @@ def test_a_lesson_reads_well_in_any_code_page(encoding, words):
     assert "\\" not in printed
 
 
+@pytest.mark.slow
 def test_every_symbol_of_ours_has_a_plain_spelling(capsys):
     results = [*map(cellgrad.show, [None, *LESSONS]), cellgrad.check(), cellgrad.exercise(), cellgrad.mnist()]
     results += [cellgrad.descent(epochs=9), cellgrad.mnist("book-l2", data=".", epochs=1)]
@@ -45,7 +48,7 @@ def test_every_symbol_of_ours_has_a_plain_spelling(capsys):
     assert {character for character in printed if not character.isascii()} - PLAIN_SPELLINGS.keys() == set()
 
 
-@pytest.mark.parametrize(("name", "encoding"), [("Größe", "cp1252"), ("重さ", "utf-8"), ("βάρος", "utf-8")])
+@sweep(("name", "encoding"), [("Größe", "cp1252"), ("重さ", "utf-8"), ("βάρος", "utf-8")], quick=["重さ"])
 def test_the_users_text_is_kept(name, encoding):
     Path("a.csv").write_text(f"{name},y\n1,2\n2,4.5\n3,6\n", "utf-8")
     train = ["train", "a.csv", "--epochs", "1", "--target"]
@@ -64,7 +67,7 @@ OUTCOMES = [
 
 
 @posix
-@pytest.mark.parametrize("closing", [">&-", "2>&-", "<&- >&- 2>&-"])
+@sweep("closing", [">&-", "2>&-", "<&- >&- 2>&-"], quick=["<&- >&- 2>&-"])
 @pytest.mark.parametrize(("arguments", "status"), OUTCOMES)
 def test_a_closed_stream_leaves_the_exit_status_alone(arguments, status, closing):
     done = subprocess.run(["sh", "-c", f'"$@" {closing}', "sh", *PROGRAM, *arguments], capture_output=True, text=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, write_idx
+from support import ROOT, sweep, write_idx
 
 import cellgrad
 from cellgrad import InputError
@@ -61,7 +61,11 @@ def sweep(function, good):
                 assert len(message.splitlines()) <= 2
 
 
-@pytest.mark.parametrize("command", sorted(set(cellgrad.__all__) - {"InputError", "grad", "name", "scan", "trace"}))
+@sweep(
+    "command",
+    sorted(set(cellgrad.__all__) - {"InputError", "grad", "name", "scan", "trace"}),
+    quick=["descent", "export", "show"],
+)
 def test_a_wrong_type_for_any_parameter_is_refused_by_name(command, monkeypatch):
     monkeypatch.setattr("cellgrad.commands.build.VOLUMES", [])  # Only to save time.
     monkeypatch.setattr(
@@ -70,7 +74,7 @@ def test_a_wrong_type_for_any_parameter_is_refused_by_name(command, monkeypatch)
     sweep(getattr(cellgrad, command), GOOD[command])
 
 
-@pytest.mark.parametrize("command", sorted(GOOD.keys() - {"build", "verify"}))
+@sweep("command", sorted(GOOD.keys() - {"build", "verify"}), quick=["descent"])
 def test_a_wrong_type_for_to_excel_is_refused_by_name(command):
     sweep(call(getattr(cellgrad, command), GOOD[command]).to_excel, {"path": "a.xlsx"})
 

@@ -10,7 +10,7 @@ import openpyxl
 import pytest
 from openpyxl.utils import range_boundaries
 from screens import PROJECTOR, beyond, filled, off_screen
-from support import ENGINES, ROOT, all_cells, assert_proved, close, named, recalculated, typed_into
+from support import ENGINES, ROOT, all_cells, assert_proved, close, named, recalculated, sweep, typed_into
 
 import cellgrad
 from cellgrad import InputError
@@ -155,6 +155,7 @@ def test_a_sheet_typed_over_works_the_step_of_the_new_numbers(engine, tmp_path):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_every_loss_gives_a_proved_workbook_and_a_lower_loss(engine, tmp_path):
     results = [
         cellgrad.backprop(layers=[2, 3, 3], loss=loss, batch_size=2, output=tmp_path / f"{loss}.xlsx")
@@ -237,7 +238,7 @@ def test_a_relu_is_grey_where_its_output_is_0(tmp_path):
     assert len(greyed) == 4
 
 
-@pytest.mark.parametrize("seed", range(8))
+@sweep("seed", range(8), quick=slice(1))
 @pytest.mark.parametrize(
     "options",
     [{}, {"layers": [4, 3, 4, 3], "batch_size": 2, "loss": "cce"}, {"layers": [1, 2, 2, 2, 1], "activation": "tanh"}],

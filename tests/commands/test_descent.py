@@ -5,7 +5,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from support import ENGINES, all_cells, assert_proved, close, named, result_after, stored
+from support import ENGINES, all_cells, assert_proved, close, named, result_after, stored, sweep
 
 import cellgrad
 from cellgrad import InputError
@@ -50,6 +50,7 @@ def test_the_table_has_a_column_for_each_state_variable():
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_every_optimizer_and_scale_recalculates(tmp_path, engine):
     runs = [
         {
@@ -178,6 +179,7 @@ def widest_gap(table, a, b):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_left_to_itself_it_finds_the_line_in_any_units(tmp_path, engine):
     for number, table in enumerate(awkward_tables()):
         result = cellgrad.descent(table, output=tmp_path / f"{number}.xlsx")
@@ -188,7 +190,7 @@ def test_left_to_itself_it_finds_the_line_in_any_units(tmp_path, engine):
     assert_proved(*tmp_path.iterdir(), engine=engine)
 
 
-@pytest.mark.parametrize(
+@sweep(
     "given",
     [
         *({"optimizer": name} for name in OPTIMIZERS),
@@ -198,6 +200,7 @@ def test_left_to_itself_it_finds_the_line_in_any_units(tmp_path, engine):
         {"gradient": "exact"},
     ],
     ids=str,
+    quick=slice(1),
 )
 def test_what_is_left_unset_is_chosen_to_suit_what_is_given(given):
     bent = points(40, 1000).sort_values("x").assign(y=lambda table: table["y"] ** 2)

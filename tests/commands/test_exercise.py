@@ -10,7 +10,7 @@ import openpyxl
 import pytest
 from openpyxl.cell import MergedCell
 from openpyxl.utils import coordinate_to_tuple
-from support import ENGINES, all_cells, assert_proved, close, named, recalculated, result_after, typed_into
+from support import ENGINES, all_cells, assert_proved, close, named, recalculated, result_after, sweep, typed_into
 
 import cellgrad
 from cellgrad.commands.exercise.drawing import Paper, pose
@@ -125,8 +125,8 @@ SLIPS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("topic", TOPICS)
+@sweep("seed", range(3), quick=[0])
+@sweep("topic", TOPICS, quick=["forward"])
 def test_effortless_fillings_earn_little(tmp_path, topic, seed):
     learner = Learner(topic, seed, tmp_path)
     fillings = effortless(learner, np.random.default_rng(seed))
@@ -134,8 +134,8 @@ def test_effortless_fillings_earn_little(tmp_path, topic, seed):
     assert {name: share for name, share in shares.items() if share > 0.15} == {}
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("topic", TOPICS)
+@sweep("seed", range(3), quick=[0])
+@sweep("topic", TOPICS, quick=["backpropagation"])
 def test_a_slip_carried_through_costs_one_mark_wherever_it_stands(tmp_path, topic, seed):
     learner = Learner(topic, seed, tmp_path)
     rounded = {cell: f"=ROUND({formula[1:]},3)" for cell, formula in learner.formulas.items()}
@@ -161,7 +161,7 @@ def test_each_forgotten_activation_costs_one_mark(tmp_path, topic):
         assert learner.wrong(learner.formulas | slips) == set(slips)
 
 
-@pytest.mark.parametrize("topic", TOPICS)
+@sweep("topic", TOPICS, quick=["descent"])
 def test_three_wrong_digits_cost_three_marks(tmp_path, topic):
     learner, random = Learner(topic, 1, tmp_path), np.random.default_rng(0)
     last = learner.problems[-1]
@@ -174,7 +174,7 @@ def test_three_wrong_digits_cost_three_marks(tmp_path, topic):
         assert learner.wrong(learner.formulas | slips) == set(slips)
 
 
-@pytest.mark.parametrize("topic", TOPICS)
+@sweep("topic", TOPICS, quick=["batch"])
 def test_later_answers_never_change_a_mark(tmp_path, topic):
     learner = Learner(topic, 2, tmp_path)
     last = learner.problems[-1]
@@ -206,7 +206,7 @@ def test_effortless_fillings_earn_little_in_libreoffice(tmp_path, topic, seed):
         assert {marked.value(sheet, row, column + 1) for sheet, row, column in learner.answers} <= {"✓", "✗"}, name
 
 
-@pytest.mark.parametrize("topic", TOPICS)
+@sweep("topic", TOPICS, quick=["nudge"])
 def test_only_the_answer_cells_can_be_typed_in(tmp_path, topic):
     result = cellgrad.exercise(topic, output=tmp_path)
     worksheet, key = map(openpyxl.load_workbook, result.files)
@@ -224,7 +224,7 @@ def test_only_the_answer_cells_can_be_typed_in(tmp_path, topic):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-@pytest.mark.parametrize("topic", TOPICS)
+@sweep("topic", TOPICS, quick=["forward"])
 def test_marking(tmp_path, topic, engine):
     result = cellgrad.exercise(topic, seed=3, output=tmp_path)
     (worksheet, key), answers = result.files, answers_of(result)
@@ -286,7 +286,7 @@ def test_the_worksheet_rises_from_one_blank_and_holds_no_answer(tmp_path, topic)
     assert not [name for name in zipfile.ZipFile(worksheet).namelist() if "chart" in name or "comment" in name]
 
 
-@pytest.mark.parametrize("topic", TOPICS)
+@sweep("topic", TOPICS, quick=["forward"])
 def test_no_problem_is_degenerate(topic):
     worksheets = set()
     for seed in range(200):
@@ -312,7 +312,7 @@ def test_the_usual_level_keeps_its_problems():
     assert cellgrad.exercise("forward").table.answer.round(3).tolist()[:3] == [5.115, 0.454, 0.298]
 
 
-@pytest.mark.parametrize(("topic", "level"), OTHER_LEVELS)
+@sweep(("topic", "level"), OTHER_LEVELS, quick=slice(2))
 def test_the_other_levels_mark_themselves(tmp_path, topic, level):
     learner = Learner(topic, 0, tmp_path, level)
     assert learner.wrong({cell: round(answer, 3) for cell, answer in learner.answers.items()}) == set()
@@ -324,7 +324,7 @@ def test_the_other_levels_mark_themselves(tmp_path, topic, level):
     assert_proved(*tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("topic", TOPICS)
+@sweep("topic", TOPICS, quick=["forward"])
 def test_the_first_level_can_be_done_in_the_head(topic):
     table = cellgrad.exercise(topic, level=1, count=10).table
     assert table.answer.abs().between(0.005, 50).all()
@@ -332,7 +332,7 @@ def test_the_first_level_can_be_done_in_the_head(topic):
         assert table.answer.tolist() == close(table.answer.round(1).tolist())
 
 
-@pytest.mark.parametrize("topic", ["forward", "nudge", "backpropagation", "softmax"])
+@sweep("topic", ["forward", "nudge", "backpropagation", "softmax"], quick=["forward"])
 def test_the_third_level_has_a_unit_that_is_off_and_a_diagram_without_answers(tmp_path, topic):
     result = cellgrad.exercise(topic, level=3, output=tmp_path)
     assert 0 in result.table.answer.tolist()
@@ -345,7 +345,7 @@ def test_the_third_level_has_a_unit_that_is_off_and_a_diagram_without_answers(tm
 
 
 @pytest.mark.parametrize("level", [1, 2, 3])
-@pytest.mark.parametrize("topic", TOPICS)
+@sweep("topic", TOPICS, quick=["softmax"])
 def test_a_test_has_nothing_to_read_an_answer_from(tmp_path, topic, level):
     result = cellgrad.exercise(topic, level=level, no_marks=True, output=tmp_path)
     answers, worksheet = answers_of(result), result.files[0]
@@ -375,7 +375,7 @@ def test_a_key_that_may_not_be_replaced_stops_the_worksheet_too(tmp_path):
     assert not list((tmp_path / "out").iterdir())
 
 
-@pytest.mark.parametrize(
+@sweep(
     ("topic", "level", "step", "slip", "hint"),
     [
         ("forward", 2, r"^=(1/\(1\+EXP.*)", r"=-\1", "Check the sign."),
@@ -394,6 +394,7 @@ def test_a_key_that_may_not_be_replaced_stops_the_worksheet_too(tmp_path):
         ("descent", 2, r"^=(\(\w+-\w+\))/[$\w]+$", r"=\1", "Divide by “nudge”."),
         ("softmax", 2, r"LN\(", "LOG10(", "natural logarithm"),
     ],
+    quick=slice(0, None, 4),
 )
 def test_a_usual_slip_gets_its_hint(tmp_path, topic, level, step, slip, hint):
     learner, hints = Learner(topic, 0, tmp_path, level), []
@@ -415,7 +416,7 @@ def test_a_number_kept_as_text_is_read_and_carried_on(tmp_path, engine):
     assert result_after(result.files[0], typed, "score", engine) == [len(typed)]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@sweep("seed", range(4), quick=slice(1))
 def test_at_level_1_the_same_slip_in_both_sums_costs_two_marks(tmp_path, seed):
     learner = Learner("backpropagation", seed, tmp_path, 1)
     slips = {cell: -learner.answers[cell] for cell in learner.problems[-1][:2]}

@@ -10,7 +10,7 @@ import numpy as np
 import openpyxl
 import pytest
 from openpyxl.utils import coordinate_to_tuple
-from support import ENGINES, ROOT, all_cells, assert_proved, close, named, recalculated, rewritten, typed_into
+from support import ENGINES, ROOT, all_cells, assert_proved, close, named, recalculated, rewritten, sweep, typed_into
 
 import cellgrad
 from cellgrad.cli.main import run
@@ -77,7 +77,7 @@ def assert_marks_as_shown(homework, shares, engine):
 
 
 @pytest.mark.parametrize("level", [1, 2, 3])
-@pytest.mark.parametrize("topic", TOPICS)
+@sweep("topic", TOPICS, quick=["forward"])
 def test_the_marks_are_those_that_the_worksheet_shows(tmp_path, topic, level):
     assert_marks_as_shown(Homework(tmp_path, topic, level=level), (0.2, 0.7), "ironcalc")
 
@@ -163,6 +163,7 @@ def test_what_only_looks_like_a_number_earns_nothing(homework):
     assert set(homework.scores().values()) == {0}
 
 
+@pytest.mark.slow
 def test_a_formula_without_end_stops_nothing(homework, monkeypatch):
     monkeypatch.setattr(calculating, "_SECONDS", 3)
     endless = (
@@ -173,7 +174,7 @@ def test_a_formula_without_end_stops_nothing(homework, monkeypatch):
     assert homework.scores() == {"a.xlsx": homework.full - 1, "b.xlsx": homework.full}
 
 
-@pytest.mark.parametrize(("topic", "level"), [("backpropagation", 2), ("batch", 1), ("forward", 2), ("nudge", 3)])
+@sweep(("topic", "level"), [("backpropagation", 2), ("batch", 1), ("forward", 2), ("nudge", 3)], quick=["batch"])
 def test_answers_are_found_after_rows_and_columns_are_inserted(tmp_path, topic, level):
     homework, random = Homework(tmp_path, topic, level=level), np.random.default_rng(0)
     for number in range(4):
@@ -221,7 +222,8 @@ def test_files_saved_by_libreoffice(homework, tmp_path):
     ] * 3
 
 
-@pytest.mark.skipif(not shutil.which("ssconvert"), reason="Gnumeric is not installed")
+@pytest.mark.gnumeric
+@pytest.mark.slow
 def test_files_saved_by_gnumeric(homework, tmp_path):
     path = typed_into(homework.worksheet, typed_every_way(homework), tmp_path / "a.xlsx")
     for kind in ("xlsx", "ods", "xls"):

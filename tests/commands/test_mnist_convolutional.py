@@ -107,6 +107,7 @@ def test_the_maps_on_the_first_sheet_and_the_answer_follow_the_drawing(trained, 
     assert sums == {("Convolution 1", 0), ("Convolution 1", 1), ("Convolution 2", 0), ("Convolution 2", 6)}
 
 
+@pytest.mark.slow
 def test_the_first_screen_has_the_maps(tmp_path):
     folder, *_ = strokes(tmp_path, (28, 28), 60)
     digit = cellgrad.mnist("convolutional", data=folder, epochs=1, quiet=True).to_excel(tmp_path / "out")[1]
@@ -138,6 +139,7 @@ def test_it_claims_no_published_figure_and_does_not_credit_the_book(trained):
     assert "Pro Machine Learning" not in words
 
 
+@pytest.mark.slow
 def test_options_act_on_the_dense_layers_and_penalties_on_the_filters_too(trained, tmp_path):
     def run(**options):
         return cellgrad.mnist("convolutional", data=trained[1], epochs=2, quiet=True, **options)

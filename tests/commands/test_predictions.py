@@ -19,6 +19,7 @@ from support import (
     named,
     result_after,
     stored,
+    sweep,
 )
 
 import cellgrad
@@ -173,7 +174,7 @@ def test_columns_are_read_as_the_model_knows_them(tmp_path):
         cellgrad.export(model, table.rename(columns={"age": "years"}), features=["alone", "years", "off"])
 
 
-@pytest.mark.parametrize("loss", ["modified_huber", "log_loss"])
+@sweep("loss", ["modified_huber", "log_loss"], quick=slice(1))
 @pytest.mark.parametrize("engine", ENGINES)
 def test_answers_are_scikit_learns_where_its_probabilities_tie(tmp_path, loss, engine):
     rows = np.random.default_rng(1).normal(size=(60, 2)) * 50
@@ -212,7 +213,7 @@ def test_too_many_cases_are_refused_with_the_number_that_fits(tmp_path):
         cellgrad.export(convolutional(), np.zeros((25_000, 64)), output=tmp_path / "a.xlsx")
 
 
-@pytest.mark.parametrize("target", ["species", "leaf length cm"])
+@sweep("target", ["species", "leaf length cm"], quick=["species"])
 @pytest.mark.parametrize("max_formulas", [500_000, 9000])
 def test_new_rows_get_the_answers_that_they_got_in_training(flowers, tmp_path, target, max_formulas):
     new = flowers.iloc[:7, ::-1].set_axis(list("abcdefg"))

@@ -8,7 +8,7 @@ from sklearn import datasets
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from support import ENGINES, FLOWERS, all_cells, asked, assert_proved, close, result_after, stored
+from support import ENGINES, FLOWERS, all_cells, asked, assert_proved, close, result_after, stored, sweep
 
 import cellgrad
 from cellgrad.commands.train.size import workbook_size
@@ -26,8 +26,10 @@ def made_up(rows, columns):
     return table.assign(kind=np.where(table["f0"] * table["f1"] > 0, "same", "differs"))
 
 
-@pytest.mark.parametrize(
-    ("name", "task"), [("iris", "classification"), ("wine", "classification"), ("diabetes", "regression")]
+@sweep(
+    ("name", "task"),
+    [("iris", "classification"), ("wine", "classification"), ("diabetes", "regression")],
+    quick=slice(1),
 )
 def test_the_defaults_learn_well_known_tables(name, task):
     """The yardstick is a linear model, which is as good as any on these."""
@@ -43,6 +45,7 @@ def test_the_defaults_learn_well_known_tables(name, task):
     assert np.mean(gaps) > -0.05
 
 
+@pytest.mark.slow
 def test_the_default_run_on_a_thousand_rows_fits_and_learns(tmp_path):
     result = cellgrad.train(made_up(1000, 10), "kind", output=tmp_path / "a.xlsx")
     verified = cellgrad.verify(tmp_path / "a.xlsx")
@@ -52,6 +55,7 @@ def test_the_default_run_on_a_thousand_rows_fits_and_learns(tmp_path):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_every_optimizer_recalculates_even_in_a_chaotic_run(tmp_path, engine):
     for name, optimizer in OPTIMIZERS.items():
         options = {"optimizer": name, "learning_rate": max(optimizer.brisk_rate, 0.1), "l1": 0.01, "loss": "mae"}
@@ -61,6 +65,7 @@ def test_every_optimizer_recalculates_even_in_a_chaotic_run(tmp_path, engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_every_loss_activation_and_shape_recalculates_and_is_counted_beforehand(tmp_path, engine):
     runs = [
         {"loss": name, "target": "species" if loss.compares == "classes" else "height cm"}
@@ -168,6 +173,7 @@ def test_the_workbook_is_the_same_through_either_door(tmp_path):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_rounding_noise_outliers_and_wide_tables(tmp_path, engine):
     table = made_up(60, 3).drop(columns="kind")
     table["f2"] += table["f0"]

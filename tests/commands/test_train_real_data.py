@@ -5,7 +5,7 @@ import openpyxl
 import pandas as pd
 import pytest
 from sklearn.neural_network import MLPClassifier
-from support import ENGINES, FLOWERS, all_cells, asked, assert_proved, close, result_after, stored
+from support import ENGINES, FLOWERS, all_cells, asked, assert_proved, close, result_after, stored, sweep
 
 import cellgrad
 from cellgrad import InputError
@@ -89,7 +89,7 @@ def test_a_column_that_gives_the_target_away_is_named(tmp_path):
         assert cellgrad.train(table.assign(**columns), target, exclude=list(columns), epochs=1).giveaways == []
 
 
-@pytest.mark.parametrize("max_formulas", [500_000, 9000])
+@sweep("max_formulas", [500_000, 9000], quick=[9000])
 def test_predict_says_when_a_value_is_far_outside_the_training_range(tmp_path, max_formulas):
     path = cellgrad.train(FLOWERS, "species", epochs=9, max_formulas=max_formulas).to_excel(tmp_path / "a.xlsx")
     height, tallest = asked(path, "height cm"), pd.read_csv(FLOWERS)["height cm"].max()
@@ -157,6 +157,7 @@ def test_thousands_of_classes_are_refused_at_once():
 
 @pytest.mark.parametrize("rows", [700, 1599, 5000])
 @pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
+@pytest.mark.slow
 def test_the_defaults_keep_up_with_scikit_learn_whatever_the_size(tmp_path, rows):
     x = np.random.default_rng(rows).normal(size=(rows, 6))
     y = np.digitize(x[:, 0] * x[:, 1] + np.abs(x[:, 2]) - x[:, 3], [-0.3, 0.8, 1.8])

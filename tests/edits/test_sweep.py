@@ -10,7 +10,7 @@ import re
 import numpy as np
 import openpyxl
 import pytest
-from support import FLOWERS, ROOT, edited_in_libreoffice, quick_only, write_idx
+from support import FLOWERS, ROOT, edited_in_libreoffice, sweep, write_idx
 
 import cellgrad
 from cellgrad.lessons.catalogue import VOLUMES
@@ -132,7 +132,7 @@ def texts(found):
     return {value for rows in sheets for row in rows for value in row if isinstance(value, str)}
 
 
-@pytest.mark.parametrize("name", quick_only(MAKERS, "export"))
+@sweep("name", MAKERS, quick=["export"])
 def test_an_edit_that_cannot_be_followed_gives_words_and_no_new_number(name, tmp_path):
     MAKERS[name](path := tmp_path / "a.xlsx")
     workbook, seeded = Workbook(path), random.Random(name)

@@ -8,7 +8,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, assert_proved, named, result_after, rewritten
+from support import ROOT, assert_proved, named, result_after, rewritten, sweep
 
 import cellgrad
 from cellgrad.errors import InputError
@@ -18,8 +18,7 @@ from cellgrad.importers.keras_layers import FUNCTIONS, LAYERS, OPERATORS
 FOLDER = ROOT / "golden/models/keras"
 RECORDED = json.loads((FOLDER / "recorded.json").read_text())["models"]
 IN_LIBREOFFICE = [
-    pytest.param(name, "libreoffice", marks=[pytest.mark.libreoffice, pytest.mark.slow])
-    for name in ("activations", "images", "text")
+    pytest.param(name, "libreoffice", marks=pytest.mark.libreoffice) for name in ("activations", "images", "text")
 ]
 
 
@@ -41,7 +40,7 @@ def layer_of(config, kind):
     return next(entry for entry in config["config"]["layers"] if entry["class_name"] == kind)
 
 
-@pytest.mark.parametrize(("name", "engine"), [*((name, "ironcalc") for name in RECORDED), *IN_LIBREOFFICE])
+@sweep(("name", "engine"), [*((name, "ironcalc") for name in RECORDED), *IN_LIBREOFFICE], quick=["images", "text"])
 def test_the_sheet_gives_what_keras_gave(name, engine, tmp_path):
     inputs, outputs = (np.array(RECORDED[name][key]) for key in ("inputs", "outputs"))
     result = cellgrad.export(FOLDER / f"{name}.keras", inputs, output=(path := tmp_path / "model.xlsx"))

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, all_cells, named, recalculated, result_after
+from support import ROOT, all_cells, named, recalculated, result_after, sweep
 
 import cellgrad
 from cellgrad.errors import InputError
@@ -40,7 +40,7 @@ def check_recorded(names, folder, engine):
         assert found == pytest.approx(np.ravel(RECORDED[name]["outputs"]), rel=0, abs=1e-5), name
 
 
-@pytest.mark.parametrize("name", RECORDED)
+@sweep("name", RECORDED, quick=slice(0, None, 5))
 def test_the_sheet_gives_what_the_library_did(name, tmp_path):
     check_recorded([name], tmp_path, "ironcalc")
 

@@ -26,7 +26,7 @@ from sklearn.preprocessing import (
     RobustScaler,
     StandardScaler,
 )
-from support import ENGINES, assert_proved, named, result_after, stored
+from support import ENGINES, assert_proved, named, result_after, stored, sweep
 
 import cellgrad
 from cellgrad.errors import InputError
@@ -138,7 +138,7 @@ ALONE = [
 ]
 
 
-@pytest.mark.parametrize(("estimator", "target"), ALONE, ids=lambda part: " ".join(str(part).split())[-50:])
+@sweep(("estimator", "target"), ALONE, ids=lambda part: " ".join(str(part).split())[-50:], quick=slice(0, None, 13))
 def test_an_estimator_of_numbers(estimator, target, tmp_path):
     fitted = clone(estimator).fit(NUMBERS, TARGETS[target])
     assert_sheet_follows(fitted, NUMBERS[:3], np.array([[0, 0, 0], [9, -9, 3], NUMBERS[5]]), tmp_path / "model.xlsx")
@@ -178,7 +178,7 @@ PREPARATIONS = {
 }
 
 
-@pytest.mark.parametrize("name", PREPARATIONS)
+@sweep("name", PREPARATIONS, quick=slice(0, None, 4))
 def test_a_pipeline_takes_raw_columns_with_labels_and_blanks(name, tmp_path):
     fitted = make_pipeline(clone(PREPARATIONS[name]), Ridge()).fit(TABLE, AMOUNTS)
     assert_sheet_follows(fitted, TABLE.iloc[[0, 1, 2, 4]], TABLE.iloc[[2, 59, 8, 3]], tmp_path / "model.xlsx")

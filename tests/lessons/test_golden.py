@@ -3,7 +3,7 @@
 import numpy as np
 import openpyxl
 import pytest
-from support import QUICK_ENGINES, all_cells, recalculated
+from support import ENGINES, all_cells, recalculated
 
 import cellgrad
 from cellgrad.commands.check import judge
@@ -43,7 +43,7 @@ def test_a_claim_is_judged_at_its_printed_precision(claim, value, status):
     assert judge("id", claim, [value])[0].status == status
 
 
-@pytest.mark.parametrize("engine", QUICK_ENGINES)
+@pytest.mark.parametrize("engine", ENGINES)
 def test_the_recalculated_workbooks_give_every_published_number(built, engine):
     volumes, statuses = [volume for volume in VOLUMES if volume.quotes_sources], {}
     results = recalculated(*(built / volume.file_name for volume in volumes), engine=engine)

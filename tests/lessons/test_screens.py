@@ -5,7 +5,7 @@ import re
 import openpyxl
 import pytest
 from screens import filled, off_screen, try_this
-from support import ROOT, all_cells
+from support import ROOT, all_cells, sweep
 
 import cellgrad
 from cellgrad.lessons.catalogue import LESSONS, VOLUMES
@@ -14,14 +14,14 @@ FILES = [volume.file_name for volume in VOLUMES]
 LONGEST_FORMULA = 120
 
 
-@pytest.mark.parametrize("name", FILES)
+@sweep("name", FILES, quick=["NN.xlsx"])
 def test_a_lesson_fits_a_laptop_and_its_chart_a_projector(built, name):
     sheets = [sheet for sheet in openpyxl.load_workbook(built / name) if try_this(sheet)]
     assert sheets
     assert {sheet.title: found for sheet in sheets if (found := off_screen(sheet))} == {}
 
 
-@pytest.mark.parametrize("name", LESSONS)
+@sweep("name", LESSONS, quick=slice(1))
 def test_a_lesson_opens_on_a_sheet_with_something_to_try(built, name):
     sheet = cellgrad.show(name).lines[0].sheet
     book = openpyxl.load_workbook(built / LESSONS[name].file_name, read_only=True)

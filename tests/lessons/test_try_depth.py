@@ -45,6 +45,7 @@ def trained(layer, w, b, rate):
 
 
 @tries("depth.xlsx", "Vanishing")
+@pytest.mark.slow
 def test_no_weight_tried_saves_the_sigmoids_and_relu_needs_one_near_one(lesson):
     seen = {1: lesson.before} | {w: lesson.after(w) for w in (0.5, 2, -1)}
     for w, one in seen.items():

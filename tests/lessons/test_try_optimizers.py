@@ -63,6 +63,7 @@ def test_no_path_can_leave_its_chart_and_no_name_is_code(built):
     assert not [value for value in all_cells(built / "optimizers.xlsx", values=True).values() if "_" in str(value)]
 
 
+@pytest.mark.slow
 def test_a_run_that_overflows_gets_words(built, tmp_path):
     (result,) = recalculated(typed_into(built / "optimizers.xlsx", {("SGD", 6, 2): 500}, tmp_path / "a.xlsx"))
     assert "blows up" in result.value("SGD", 3, 2)
@@ -71,6 +72,7 @@ def test_a_run_that_overflows_gets_words(built, tmp_path):
 
 
 @tries("optimizers.xlsx", "Compare")
+@pytest.mark.slow
 def test_steps_that_grow_with_the_gradient_cover_a_long_way(lesson):
     assert lesson.before.numbers[:2] == [5, 8]
     assert lesson.before.area("G11:G12").ravel().tolist() == ["no", "yes"]
@@ -89,6 +91,7 @@ def test_the_steep_direction_caps_the_rate(lesson):
 
 
 @tries("optimizers.xlsx", "SGD with momentum")
+@pytest.mark.slow
 def test_momentum_gains_over_plain_sgd_and_too_much_overshoots(lesson):
     plain, heavy = lesson.after(0), lesson.after(0.95)
     assert losses(plain) == close(losses(plain, "SGD"))
@@ -99,6 +102,7 @@ def test_momentum_gains_over_plain_sgd_and_too_much_overshoots(lesson):
 
 
 @tries("optimizers.xlsx", "RMSprop")
+@pytest.mark.slow
 def test_rmsprop_never_settles_at_a_high_rate(lesson):
     after = lesson.after(1)
     assert losses(after)[:10].min() < 1 < ending(after).loss
@@ -106,6 +110,7 @@ def test_rmsprop_never_settles_at_a_high_rate(lesson):
 
 
 @tries("optimizers.xlsx", "Adagrad")
+@pytest.mark.slow
 def test_adagrads_brake_stalls_a_low_rate_and_saves_a_high_one(lesson):
     low, high = ending(lesson.after(0.1)), ending(lesson.after(100))
     assert (low.first_step, round(low.last_step, 3)) == (0.1, 0.007)
@@ -114,6 +119,7 @@ def test_adagrads_brake_stalls_a_low_rate_and_saves_a_high_one(lesson):
 
 
 @tries("optimizers.xlsx", "Adadelta")
+@pytest.mark.slow
 def test_epsilon_sets_adadeltas_first_step(lesson):
     slow, brisk = ending(lesson.after(1)), ending(lesson.after(1, 0.01))
     assert [slow.first_step, brisk.first_step] == [round(math.sqrt(epsilon / 0.05), 4) for epsilon in (1e-7, 0.01)]
@@ -122,6 +128,7 @@ def test_epsilon_sets_adadeltas_first_step(lesson):
 
 
 @tries("optimizers.xlsx", "Adam")
+@pytest.mark.slow
 def test_adams_first_step_is_its_rate_whatever_its_momentum(lesson):
     light, heavy = lesson.after(0.5), lesson.after(0.99)
     assert [ending(seen).first_step for seen in (lesson.before, light, heavy)] == [1, 1, 1]
@@ -130,6 +137,7 @@ def test_adams_first_step_is_its_rate_whatever_its_momentum(lesson):
 
 
 @tries("optimizers.xlsx", "Adamax")
+@pytest.mark.slow
 def test_a_peak_that_fades_keeps_the_steps_long(lesson):
     after = lesson.after(0.9)
     assert after.under("update t")[-1, 10] < lesson.before.under("update t")[-1, 10] / 10
@@ -138,6 +146,7 @@ def test_a_peak_that_fades_keeps_the_steps_long(lesson):
 
 
 @tries("optimizers.xlsx", "Nadam")
+@pytest.mark.slow
 def test_looking_ahead_calms_adams_swings(lesson):
     after = lesson.after(1, 0)
     assert rises(after) < rises(after, "Adam") * 2 / 3

@@ -21,6 +21,7 @@ def test_no_penalty_over_fits_and_too_much_under_fits(lesson):
 
 
 @tries("regularization.xlsx", "Compare")
+@pytest.mark.slow
 def test_the_errors_are_those_of_the_weights_beside_them(lesson):
     seen = lesson.before
     weights = seen.area("N8:V10")
@@ -31,6 +32,7 @@ def test_the_errors_are_those_of_the_weights_beside_them(lesson):
 
 
 @pytest.mark.parametrize("rate", [0.3, 100])
+@pytest.mark.slow
 def test_a_run_that_blows_up_gets_words(built, tmp_path, rate):
     (result,) = recalculated(typed_into(built / "regularization.xlsx", {("Compare", 6, 4): rate}, tmp_path / "a.xlsx"))
     assert "blows up" in result.value("Compare", 3, 2)

@@ -3,7 +3,7 @@ import re
 import openpyxl
 import pandas as pd
 import pytest
-from support import ENGINES, ROOT, all_cells, assert_proved, close, recalculated, rewritten, typed_into
+from support import ENGINES, ROOT, all_cells, assert_proved, close, recalculated, rewritten, sweep, typed_into
 
 import cellgrad
 from cellgrad.lessons.catalogue import LESSONS, VOLUMES
@@ -99,7 +99,7 @@ def test_extreme_inputs_give_no_error_cell(built, tmp_path):
     assert not [value for value in values if isinstance(value, str) and value.startswith(("#", "Err"))]
 
 
-@pytest.mark.parametrize("name", LESSONS)
+@sweep("name", LESSONS, quick=slice(0, None, 4))
 def test_show_prints_every_lesson(name):
     shown = cellgrad.show(name)
     assert "Try this" in str(shown)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from openpyxl import load_workbook
-from support import assert_proved, assert_slopes
+from support import assert_proved, assert_slopes, sweep
 
 import cellgrad
 
@@ -30,7 +30,7 @@ def formulas_of(name, tmp_path, function, **arrays):
     return [sheet[address.split("!")[1]].value for address in result.cells[name].flat]
 
 
-@pytest.mark.parametrize("network", NETWORKS)
+@sweep("network", NETWORKS, quick=[networks.dense, networks.scanned_lstm])
 def test_a_network_has_short_proved_formulas_and_true_gradients(network, tmp_path):
     forward, arrays = network()
     loss, backward = networks.with_gradients(forward, arrays)

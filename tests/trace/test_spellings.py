@@ -123,7 +123,7 @@ def loss_of(cases):
     return loss
 
 
-@pytest.fixture(scope="module", params=SIZES)
+@pytest.fixture(scope="module", params=["short", pytest.param("long", marks=pytest.mark.slow)])
 def workbooks(request, tmp_path_factory):
     """For each pack: its trace, its file, and a copy with other numbers typed in. The gradients are in them too."""
     folder, made = tmp_path_factory.mktemp("spellings"), []
