@@ -46,7 +46,7 @@ def call(function, arguments):
     return function(*starred, **{name: value for name, value in arguments.items() if name not in ("paths", "recipes")})
 
 
-def sweep(function, good):
+def try_wrong_types(function, good):
     """No value for any parameter raises anything but InputError, and one that is never right is refused by name."""
     for name, parameter in inspect.signature(function).parameters.items():
         for number, value in enumerate(NEVER_RIGHT + SOMETIMES_RIGHT):
@@ -71,12 +71,12 @@ def test_a_wrong_type_for_any_parameter_is_refused_by_name(command, monkeypatch)
     monkeypatch.setattr(
         "cellgrad.commands.mnist.command.load_images", lambda folder: load_images(folder or Path())
     )  # Offline.
-    sweep(getattr(cellgrad, command), GOOD[command])
+    try_wrong_types(getattr(cellgrad, command), GOOD[command])
 
 
 @sweep("command", sorted(GOOD.keys() - {"build", "verify"}), quick=["descent"])
 def test_a_wrong_type_for_to_excel_is_refused_by_name(command):
-    sweep(call(getattr(cellgrad, command), GOOD[command]).to_excel, {"path": "a.xlsx"})
+    try_wrong_types(call(getattr(cellgrad, command), GOOD[command]).to_excel, {"path": "a.xlsx"})
 
 
 @pytest.mark.parametrize(

@@ -83,6 +83,7 @@ def test_every_optimizer_and_scale_recalculates(tmp_path, engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_a_run_that_blows_up_is_ended_and_a_rate_is_said_to_work_only_if_it_does(tmp_path, engine):
     runs = [
         {"learning_rate": 0.05, "epochs": 5},

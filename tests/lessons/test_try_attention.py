@@ -72,6 +72,7 @@ def test_a_long_embedding_draws_every_token(lesson):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_what_cannot_be_followed_gets_its_own_words(built, tmp_path, engine):
     edits = [
         ("Attention", "J7", 500, "too far from 0"),

@@ -56,6 +56,7 @@ def test_typed_prompts_are_sorted_in_either_case(after, engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_anything_else_gets_words(after, engine):
     slips = [None, "D", "*", "?", "AB", "A ", "Á", 0, "=1/0"]
     for letters, outcome in after(*([*"AB", slip, *"CCC"] for slip in slips), engine=engine):
