@@ -51,7 +51,7 @@ def fresh(request, tmp_path_factory):
     """Workbooks as today's code writes them."""
     folder = tmp_path_factory.mktemp("fresh")
     if request.param == "a few kinds":
-        for name in ("NN.xlsx", "losses.xlsx", "activations.xlsx", "numbers"):
+        for name in ("NN.xlsx", "losses.xlsx", "activations.xlsx", "recurrence.xlsx", "numbers"):
             MAKERS[name](folder / f"{name.removesuffix('.xlsx')}.xlsx")
         return sorted(folder.iterdir())
     for name, make in MAKERS.items():

@@ -126,6 +126,7 @@ def test_a_step_is_what_finite_differences_give(kind, tmp_path):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_a_sheet_typed_over_works_the_step_of_the_new_numbers(engine, tmp_path):
     paths, wanted = [], []
     for number, kind in enumerate(NETWORKS):

@@ -260,7 +260,7 @@ def test_marking(tmp_path, topic, engine):
     assert_proved(worksheet, key)
 
 
-@pytest.mark.parametrize("topic", TOPICS)
+@sweep("topic", TOPICS, quick=["forward", "convolution"])
 def test_the_worksheet_rises_from_one_blank_and_holds_no_answer(tmp_path, topic):
     result = cellgrad.exercise(topic, seed=5, output=tmp_path)
     (worksheet, key), answers = result.files, answers_of(result)
@@ -286,7 +286,8 @@ def test_the_worksheet_rises_from_one_blank_and_holds_no_answer(tmp_path, topic)
     assert not [name for name in zipfile.ZipFile(worksheet).namelist() if "chart" in name or "comment" in name]
 
 
-@sweep("topic", TOPICS, quick=["forward"])
+@pytest.mark.parametrize("topic", TOPICS)
+@pytest.mark.slow
 def test_no_problem_is_degenerate(topic):
     worksheets = set()
     for seed in range(200):

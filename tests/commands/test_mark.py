@@ -76,7 +76,7 @@ def assert_marks_as_shown(homework, shares, engine):
     assert len({tuple(marks) for marks in shown.values()}) > 1
 
 
-@pytest.mark.parametrize("level", [1, 2, 3])
+@sweep("level", [1, 2, 3], quick=[2])
 @sweep("topic", TOPICS, quick=["forward"])
 def test_the_marks_are_those_that_the_worksheet_shows(tmp_path, topic, level):
     assert_marks_as_shown(Homework(tmp_path, topic, level=level), (0.2, 0.7), "ironcalc")
@@ -96,6 +96,7 @@ def test_a_test_is_marked_by_the_same_rule(tmp_path):
     assert test.scores() == {"right.xlsx": test.full, "slip.xlsx": test.full - 1, "zeros.xlsx": 0}
 
 
+@pytest.mark.slow
 def test_every_kind_of_worksheet_finds_its_own_key(tmp_path):
     kinds = [Homework(tmp_path, "descent", level=level, no_marks=test) for level in (1, 2, 3) for test in (False, True)]
     for number, kind in enumerate(kinds):

@@ -214,7 +214,7 @@ def test_too_many_cases_are_refused_with_the_number_that_fits(tmp_path):
 
 
 @sweep("target", ["species", "leaf length cm"], quick=["species"])
-@pytest.mark.parametrize("max_formulas", [500_000, 9000])
+@sweep("max_formulas", [500_000, 9000], quick=[9000])
 def test_new_rows_get_the_answers_that_they_got_in_training(flowers, tmp_path, target, max_formulas):
     new = flowers.iloc[:7, ::-1].set_axis(list("abcdefg"))
     result = cellgrad.train(
@@ -230,6 +230,7 @@ def test_new_rows_get_the_answers_that_they_got_in_training(flowers, tmp_path, t
         assert [all_cells(path, values=True)["Predict", row, 3] for row in range(6, 13)] == expected
 
 
+@pytest.mark.slow
 def test_rows_with_no_target_are_predicted(flowers, tmp_path, capsys):
     table = flowers.copy()
     table.loc[9, "soil"] = "peat"

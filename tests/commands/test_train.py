@@ -86,6 +86,7 @@ def test_every_loss_activation_and_shape_recalculates_and_is_counted_beforehand(
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_awkward_columns_and_labels(tmp_path, engine):
     table = made_up(40, 2).rename(columns={"f0": "=1+1"})
     table = table.assign(
@@ -141,6 +142,7 @@ def test_early_stopping_is_live(tmp_path, engine):
 
 
 @pytest.mark.parametrize("target", ["species", "height cm"])
+@pytest.mark.slow
 def test_the_prediction_sheet_takes_the_datas_own_units_and_labels(tmp_path, target):
     result = flowers(target, epochs=20, output=tmp_path / "a.xlsx")
     row = pd.read_csv(FLOWERS).iloc[7]
@@ -153,6 +155,7 @@ def test_the_prediction_sheet_takes_the_datas_own_units_and_labels(tmp_path, tar
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_a_run_that_blows_up_is_no_result(tmp_path, engine):
     for number, (optimizer, rate) in enumerate([("sgd", 2), ("sgd", 1e6), ("adam", 300), ("rmsprop", 20)]):
         options = {"target": "height cm", "optimizer": optimizer, "activation": "linear", "dropout": 0.1, "patience": 9}

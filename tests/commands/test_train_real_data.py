@@ -102,6 +102,7 @@ def test_predict_says_when_a_value_is_far_outside_the_training_range(tmp_path, m
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_a_run_too_large_for_formulas_is_trained_in_full_and_recorded(tmp_path, engine):
     runs = [
         {"target": "species", "dropout": 0.2, "l2": 0.01, "patience": 3},

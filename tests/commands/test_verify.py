@@ -10,6 +10,7 @@ from openpyxl.chart import BarChart, Reference
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 from openpyxl.workbook.defined_name import DefinedName
 from openpyxl.worksheet.table import Table
+from support import ENGINES
 
 from cellgrad.commands.verify import verify
 from cellgrad.errors import InputError
@@ -143,7 +144,7 @@ def doubtful(path):
     return write(path, {"S": sheet, "T": other, "U": table}, {"first": "S!$A$1", "hidden": "NOSUCH(2)"})
 
 
-@pytest.fixture(scope="module", params=["ironcalc", pytest.param("libreoffice", marks=pytest.mark.libreoffice)])
+@pytest.fixture(scope="module", params=ENGINES)
 def survey(request, tmp_path_factory):
     """Many workbooks in one call, since LibreOffice is slow to start."""
     folder = tmp_path_factory.mktemp("survey")

@@ -20,6 +20,7 @@ def test_the_output_weights_turn_xor_into_or_and_into_and(lesson):
 
 
 @tries("XOR.xlsx", "Learned")
+@pytest.mark.slow
 def test_units_that_start_alike_stay_alike_and_fail_until_one_is_set_apart(lesson):
     label, alike, parted = "output:  p = sigmoid(z)", lesson.after(0.5, 0.5), lesson.after(0.5, 0.5, 0)
     assert len(np.unique(alike.area("O9:Q12"), axis=0)) == 1

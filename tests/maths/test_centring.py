@@ -161,6 +161,7 @@ def after_drawing(path, pictures, engine, image="blank page"):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_the_workbook_reads_the_framed_drawing(workbook, engine):
     path, (hidden, output), _ = workbook
     pictures = [*DRAWINGS.values(), *scribbles(2)]
@@ -185,6 +186,7 @@ def test_a_picked_image_is_unchanged_until_it_is_drawn_on(workbook, engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_a_page_with_no_ink_gives_words_and_no_error(workbook, engine):
     path = workbook[0]
     rubbed_out = {"image": "image 1 (a 0)", **dict.fromkeys(named(path, "drawing"), 0)}
@@ -202,6 +204,7 @@ def test_a_page_with_no_ink_gives_words_and_no_error(workbook, engine):
 
 
 @pytest.mark.parametrize("shape", [(12, 9), (9, 34)])
+@pytest.mark.slow
 def test_a_frame_of_another_shape_is_found_and_used(tmp_path, shape):
     path, _, _ = trained(tmp_path, shape, 6)
     assert_proved(path)

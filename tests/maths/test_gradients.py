@@ -55,6 +55,7 @@ def test_a_matrix_products_stated_slopes(left, right, order):
     check(lambda a, b: a @ b, a=random.normal(size=left), b=np.asarray(random.normal(size=right), order=order))
 
 
+@pytest.mark.slow
 def test_a_new_loss_is_its_forward_function_alone(tmp_path, monkeypatch):
     def huber(target, prediction):
         miss = np.abs(prediction - target)

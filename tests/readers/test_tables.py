@@ -264,6 +264,7 @@ def test_size_limits(monkeypatch, saved, workbook, limit, in_text, message):
         read_dataset(saved(CLEAN) if in_text else workbook(data=ROWS), "kind")
 
 
+@pytest.mark.slow
 def test_a_million_rows_of_long_doubles_fit(saved):
     points = read_points(saved("x,y\n" + "-0.12345678901234568,-1.2345678901234567e-05\n" * 1_000_000))
     assert (points.rows_read, points.target.values[-1]) == (1_000_000, -1.2345678901234567e-05)

@@ -58,6 +58,7 @@ def rows_of(addresses):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_a_long_scan_and_its_gradient_have_a_row_per_step_and_follow_new_inputs(engine, tmp_path):
     first, second = (draw(seed, x=(160, 3), gains=(160,), W=(3, 3)) for seed in (0, 1))
     slope = cellgrad.grad(recurrent, ["x", "W"])
