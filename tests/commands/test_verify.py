@@ -325,3 +325,12 @@ def test_a_file_past_the_size_limit_is_refused(tmp_path, monkeypatch):
 def test_no_files_is_refused():
     with pytest.raises(InputError, match="at least one"):
         verify()
+
+
+def test_one_odd_cell_in_a_filled_down_column_is_caught(tmp_path):
+    odd = {20: ("A20*4", 60), 30: ("A3*3", 90), 40: ("A40*3", 0)}
+    lines = (
+        cell(f"A{row}", None, row) + cell(f"B{row}", *odd.get(row, (f"A{row}*3", row * 3))) for row in range(1, 121)
+    )
+    result = verify(write(tmp_path / "filled.xlsx", rows(*lines)))
+    assert [(each.cell, each.computed) for each in result.problems] == [("B20", 80), ("B30", 9), ("B40", 120)]

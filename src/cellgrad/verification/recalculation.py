@@ -15,7 +15,7 @@ from functools import cache, cached_property, partial
 from itertools import repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZipFile
 
 from cellgrad.errors import InputError, choose
 from cellgrad.layout.addresses import AREA, QUOTED, column_letters, position
@@ -28,6 +28,7 @@ from cellgrad.verification.doubts import (
     unreliable,
     with_dependents,
 )
+from cellgrad.verification.lightening import lightened
 from cellgrad.verification.stored import (
     ErrorValue,
     Name,
@@ -36,6 +37,7 @@ from cellgrad.verification.stored import (
     open_package,
     read_workbook,
     serial_date,
+    sheet_parts,
     whole_cells,
 )
 
@@ -99,14 +101,14 @@ def _running(*command: str | Path, stderr: int, **environment: str) -> Iterator[
                         os.killpg(process.pid, signal.SIGKILL)
 
 
-def _copy(path: Path, workbook: StoredWorkbook, target: Path, edit: Callable[[bytes], bytes]) -> None:
-    """Copy a workbook, passing its sheets' XML through `edit`."""
-    parts = {sheet.part for sheet in workbook.sheets}
-    with open_package(path) as package, ZipFile(target, "w", ZIP_DEFLATED, compresslevel=1) as copy:
+def _copy(path: Path, target: Path, edit: Callable[[Iterator[bytes]], Iterator[bytes]]) -> None:
+    """Copy a workbook, passing each sheet's XML through `edit`. Packing it would cost more than the edit."""
+    with open_package(path) as package, ZipFile(target, "w") as copy:
+        parts = sheet_parts(package)
         for name in dict.fromkeys(package.namelist()):
             with package.open(name) as source, copy.open(name, "w") as part:
                 if name in parts:
-                    part.writelines(map(edit, whole_cells(source)))
+                    part.writelines(edit(whole_cells(source)))
                 else:
                     shutil.copyfileobj(source, part)
 
@@ -140,7 +142,7 @@ def _ironcalc(paths: Sequence[Path], folder: Path) -> Iterator[Recalculated]:
             workbook = read_workbook(path)
             if any(sheet.unusual for sheet in workbook.sheets):
                 stack.close()
-                _copy(path, workbook, copy, _respeller(workbook))
+                _copy(path, copy, partial(map, _respeller(workbook)))
                 process = stack.enter_context(start(copy, request, reply))
             doubts = unreliable(workbook, _ironcalc_limits(workbook))
             cells = [(sheet.name, bytes(sheet.rows), bytes(sheet.columns)) for sheet in workbook.sheets]
@@ -165,6 +167,12 @@ def _serve_ironcalc() -> None:
 
     path, request, reply = sys.argv[1:]
     try:
+        light = Path(reply).with_name("light.xlsx")
+        try:
+            _copy(Path(path), light, lightened)
+            path = str(light)
+        except InputError:  # As on a full disk. The copy only saves time.
+            light.unlink(missing_ok=True)
         model = ironcalc.load_from_xlsx(path)
         model.evaluate()
         names = [sheet["name"] for sheet in model.get_worksheets_properties()]
@@ -275,7 +283,7 @@ def _libreoffice(paths: Sequence[Path], folder: Path) -> Iterator[Recalculated]:
     copies = [folder / f"{number}.xlsx" for number in range(len(paths))]
     for path, workbook, copy in zip(paths, workbooks, copies, strict=True):
         # A copy without stored values leaves none to echo, whatever a version makes of the settings.
-        _copy(path, workbook, copy, partial(_STORED_VALUE.sub, rb"\1"))
+        _copy(path, copy, partial(map, partial(_STORED_VALUE.sub, rb"\1")))
     options = (f"-env:UserInstallation={profile.as_uri()}", "--headless", "--norestore")
     conversion: tuple[str | Path, ...] = ("--convert-to", "xlsx", "--outdir", output, *copies)
     # No pipe: on Windows, closing one would wait for soffice's own child, however long past the time limit.

@@ -136,7 +136,7 @@ def open_package(path: Path, limited: bool = True) -> Iterator[ZipFile]:
 
 def read_workbook(path: Path, limited: bool = True) -> StoredWorkbook:
     with open_package(path, limited) as package:
-        main = _related(package, "", "officeDocument").popitem()[1]
+        main = _main_part(package)
         root = ElementTree.fromstring(package.read(main))
         entries = root.findall("{*}sheets/{*}sheet")
         if not entries:
@@ -170,6 +170,14 @@ def read_workbook(path: Path, limited: bool = True) -> StoredWorkbook:
                 area = re.sub(r"[A-Z]+|\d+", r"$\g<0>", table["ref"])
                 names.append(Name(table["displayName"], "'" + sheet.name.replace("'", "''") + "'!" + area))
         return StoredWorkbook(sheets, names, epoch, has_chart_sheets=len(sheets) < len(entries))
+
+
+def sheet_parts(package: ZipFile) -> set[str]:
+    return set(_related(package, _main_part(package), "worksheet").values())
+
+
+def _main_part(package: ZipFile) -> str:
+    return _related(package, "", "officeDocument").popitem()[1]
 
 
 def _related(package: ZipFile, part: str, kind: str) -> dict[str, str]:
