@@ -116,12 +116,39 @@ def recalculating(kind):
 
 def verify():
     office = recalculating("xlsx")
-    for command in ([CELLGRAD, "build"], descent(50_000), train(7), [*office, "workbooks/NN.xlsx"]):
+    examples = HERE.parent / "examples"
+    traced = (
+        "import numpy as np, cellgrad; draw = np.random.default_rng(0).normal\n"
+        "def loss(x, y, W1, W2): return np.sum((np.tanh(x @ W1) @ W2 - y) ** 2)\n"
+        "def step(**arrays): return cellgrad.grad(loss, ['W1', 'W2'])(**arrays)\n"
+        "shapes = {'x': (3000, 16), 'y': (3000, 4), 'W1': (16, 32), 'W2': (32, 4)}\n"
+        "cellgrad.trace(step, **{name: draw(size=shape) for name, shape in shapes.items()}).to_excel('trace.xlsx')"
+    )
+    layers = ["--layers", ",".join(["32"] * 11), "--batch-size", 32, "--loss", "bce"]
+    makers = (
+        [CELLGRAD, "build"],
+        descent(50_000),
+        train(7),
+        [PYTHON, HERE / "models.py", "."],
+        *([CELLGRAD, "export", f"{name}.onnx", "-o", f"{name}.xlsx"] for name in ("lenet", "million")),
+        [PYTHON, "-c", traced],
+        [CELLGRAD, "backprop", *layers, "-o", "step.xlsx"],
+        [CELLGRAD, "exercise", "nudge", "--count", 30, "-o", "sheets", "--keys", "answers"],
+        [CELLGRAD, "mark", "sheets", "--keys", "answers", "-o", "gradebook.xlsx"],
+        [*office, "workbooks/NN.xlsx"],
+    )
+    for command in makers:
         timed(command)
-    for path in ("workbooks/NN.xlsx", "line50000.xlsx", "train7.xlsx"):
+    made = ("workbooks/NN", "workbooks/regularization", "line50000", "train7", "lenet", "million", "trace", "step")
+    paths = [f"{name}.xlsx" for name in (*made, "gradebook")]
+    paths += [min(Path("sheets").iterdir()), examples / "blog-relu-128 digit.xlsx"]
+    if OPTIONS.mnist:
+        timed([CELLGRAD, "mnist", "convolutional", "--epochs", 1, "--data", OPTIONS.mnist, "-o", "digits"])
+        paths.append("digits/convolutional digit.xlsx")
+    for path in paths:
         title = f"Recalculating {formulas(path):,} formulas ({Path(path).name})"
         race(title, {"`cellgrad verify`": [CELLGRAD, "verify", path], "LibreOffice": [*office, path]})
-    digit = HERE.parent / "examples/blog-relu-128 digit.xlsx"
+    digit = examples / "blog-relu-128 digit.xlsx"
     race("The digit workbook", {"LibreOffice: open, recalculate, save a sheet as CSV": [*recalculating("csv"), digit]})
     race(
         "GPT.xlsx",

@@ -281,7 +281,7 @@ def _libreoffice(paths: Sequence[Path], folder: Path) -> Iterator[Recalculated]:
     (profile / "user" / "registrymodifications.xcu").write_text(_SETTINGS, encoding="utf-8")
     workbooks = [read_workbook(path) for path in paths]
     copies = [folder / f"{number}.xlsx" for number in range(len(paths))]
-    for path, workbook, copy in zip(paths, workbooks, copies, strict=True):
+    for path, copy in zip(paths, copies, strict=True):
         # A copy without stored values leaves none to echo, whatever a version makes of the settings.
         _copy(path, copy, partial(map, partial(_STORED_VALUE.sub, rb"\1")))
     options = (f"-env:UserInstallation={profile.as_uri()}", "--headless", "--norestore")
