@@ -1,5 +1,6 @@
 """What every command returns: a result that prints, shows as a table and writes its workbooks."""
 
+import io
 import os
 import sys
 from abc import ABC, abstractmethod
@@ -48,6 +49,14 @@ def save_book(book: Book, path: Destination, force: bool) -> Path | BinaryIO:
     name = as_path(path).name if isinstance(path, str | os.PathLike) else "the workbook"
     with progress_bar(f"Writing {name}", 1) as progress:
         return writer.save(book.finish(), path, force, progress)
+
+
+def packed(book: Book) -> bytes:
+    """The file's bytes, for a workbook small enough to need no progress bar."""
+    from cellgrad.xlsx import writer
+
+    writer.save(book.finish(), buffer := io.BytesIO())
+    return buffer.getvalue()
 
 
 def check_folder(folder: PathLike, names: Iterable[str], force: bool) -> list[Path]:
@@ -140,20 +149,3 @@ class WorkbookResult(Result):
         check_destination(path, force, *self._sources)
         self.files.append(save_book(draw(), path, force))
         return self.files[-1]
-
-
-class Files(Result):
-    """The workbooks that a command wrote."""
-
-    def __init__(self, files: list[Path]) -> None:
-        self.files = files
-
-    @property
-    def table(self) -> "pd.DataFrame":
-        return frame({"file": self.summary()["files"]})
-
-    def summary(self) -> dict[str, Any]:
-        return {"files": list(map(str, self.files))}
-
-    def __str__(self) -> str:
-        return "\n".join(f"Wrote {path}" for path in self.files)
