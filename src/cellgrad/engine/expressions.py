@@ -4,7 +4,9 @@ Elements that are calculated alike share one expression, whose leaves hold an ar
 the work grows with the number of different formulas and not with the number of cells.
 """
 
+import math
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -107,7 +109,7 @@ def _follow(
         if isinstance(symbol, Rearranged):
             positions, source = symbol.positions[positions], 0
             if len(symbol.sources) > 1:
-                source = _agreed(np.searchsorted(symbol.starts, positions, side="right") - 1)
+                source = _agreed(symbol.starts.searchsorted(positions, "right") - 1)
                 positions = positions - symbol.starts[source]
             symbol = symbol.sources[source]
         elif isinstance(symbol, Linked) and moment:
@@ -120,18 +122,21 @@ def _follow(
 
 
 def _agreed(choice: Positions) -> int:
-    first = choice.flat[0]
-    if (choice != first).any():
+    first: int = choice.item(0)
+    if choice.size > 1 and np.count_nonzero(choice != first):
         raise _Fork(choice)
-    return int(first)
+    return first
 
 
 def _broadcast(shape: tuple[int, ...], target: tuple[int, ...], positions: Positions) -> Positions:
     """Which element of an operand each of these elements of the result reads."""
     if shape == target:
         return positions
-    if not shape:
-        return np.zeros_like(positions)
+    size = math.prod(shape)
+    if size == 1:
+        return np.zeros(positions.shape, np.intp)
+    if shape == target[-len(shape) :]:
+        return positions % size
     index = np.unravel_index(positions, target)[len(target) - len(shape) :]
     return np.asarray(np.ravel_multi_index(index, shape, mode="clip"))
 
@@ -180,9 +185,14 @@ class _Lines:
         self.operand, self.moment, self.cells = operand, found.moment, cells
         self.length = operand.shape[-1]
         self.lines = _broadcast(operand.shape[:-1], found.symbol.shape, found.positions)
-        # A wide layer reads the same few lines for thousands of cells, so each is looked at once.
-        keys = self.lines + (self.moment.steps * operand.size if self.moment else 0)
-        _, self.distinct, self.spread = np.unique(keys, return_index=True, return_inverse=True)
+
+    @cached_property
+    def _distinct(self) -> tuple[Positions, Positions]:
+        """One element for each line, and each element's place among those: a wide layer reads few lines many times."""
+        keys = self.lines + self.moment.steps * self.operand.size if self.moment else self.lines
+        if not np.count_nonzero(keys[1:] <= keys[:-1]):
+            return (each := np.arange(len(keys))), each
+        return np.unique(keys, return_index=True, return_inverse=True)[1:]
 
     def terms(self) -> list[Expression]:
         starts = self.lines * self.length
@@ -191,8 +201,9 @@ class _Lines:
 
     def ranges(self, through: Operation | None = None) -> tuple[list[Expression], Any]:
         """The lines as a range, or as the ranges that `through` is applied to; and the ranges' one shape."""
-        positions = self.lines[self.distinct, None] * self.length + np.arange(self.length)
-        moment = self.moment and self.moment._replace(steps=self.moment.steps[self.distinct, None])
+        distinct, spread = self._distinct
+        positions = self.lines[distinct, None] * self.length + np.arange(self.length)
+        moment = self.moment and self.moment._replace(steps=self.moment.steps[distinct, None])
         try:
             found = [_follow(self.operand, positions, moment, self.cells)]
             if through:
@@ -203,11 +214,11 @@ class _Lines:
         except _Fork as fork:
             if (fork.choice != fork.choice[:, :1]).any():
                 return [], None
-            raise _Fork(fork.choice[self.spread, 0]) from None
+            raise _Fork(fork.choice[spread, 0]) from None
         shapes = {self.cells.range_shape(one.symbol, one.positions) if one.is_cell else None for one in found}
         if len(shapes) > 1 or None in shapes:
             return [], None
-        ends = [[Cell(one.symbol, one.positions[self.spread, end]) for end in (0, -1)] for one in found]
+        ends = [[Cell(one.symbol, one.positions[spread, end]) for end in (0, -1)] for one in found]
         return [Range(*pair) for pair in ends], shapes.pop()
 
 

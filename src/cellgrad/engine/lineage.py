@@ -31,7 +31,7 @@ def parents(symbol: Symbol) -> Sequence[Symbol]:
         return symbol.operands
     if isinstance(symbol, Recorded):
         return [symbol.traced, *symbol.siblings.values()]  # Its formulas read the cells of the step's other results.
-    return symbol.sources if isinstance(symbol, Rearranged | Linked) else ()
+    return symbol.sources if isinstance(symbol, (Rearranged, Linked)) else ()
 
 
 def in_order(symbols: Iterable[Symbol], known: Container[Symbol] = (), of: Parents = parents) -> list[Symbol]:
@@ -44,12 +44,18 @@ def in_order(symbols: Iterable[Symbol], known: Container[Symbol] = (), of: Paren
             ordered.append(symbol)
         elif symbol not in seen and symbol not in known:
             seen.add(symbol)
-            pending += [(symbol, True), *((parent, False) for parent in reversed(of(symbol)))]
+            pending.append((symbol, True))
+            pending += [(parent, False) for parent in reversed(of(symbol)) if parent not in seen]
     return ordered
 
 
 def lineage(symbols: Iterable[Symbol]) -> set[Symbol]:
-    return set(in_order(symbols))
+    found: set[Symbol] = set()
+    latest = set(symbols)
+    while latest:
+        found |= latest
+        latest = set().union(*map(parents, latest)) - found
+    return found
 
 
 def between(leaves: Collection[Symbol], results: Iterable[Symbol], of: Parents = parents) -> list[Symbol]:

@@ -63,26 +63,28 @@ def formula(
     # The cells that the first one would be filled into, if any.
     below = beside = 0
     if len(rows) > 1:
-        below = int(np.argmax((columns == columns[0]) & (rows != rows[0])))
-        beside = int(np.argmax((rows == rows[0]) & (columns == columns[0] + 1)))
+        same_row = rows == rows[0]
+        below = int(((columns == columns[0]) & ~same_row).argmax())
+        beside = int((same_row & (columns == columns[0] + 1)).argmax())
 
     def address(cell: Cell, block: Block) -> list[Piece]:
         nonlocal banded
         down, across = block.rows[cell.positions], block.columns[cell.positions]
+        row, column = down.item(0), across.item(0)
         one_row, one_column = _is_constant(down), _is_constant(across)
         # A person anchors a setting, and whatever has to stay put when the formula is filled down or across.
         fixed = one_row and one_column and (len(rows) > 1 or (isinstance(cell.symbol, Input) and not cell.symbol.ndim))
         # A lone row may be filled down later, and must keep reading the same cells on other sheets.
-        keeps_row = down[0] == down[below] if below else block.sheet is not sheet
-        keeps_column = fixed or bool(beside and across[0] == across[beside])
+        keeps_row = row == down.item(below) if below else block.sheet is not sheet
+        keeps_column = fixed or bool(beside and column == across.item(beside))
         column_anchor: Piece = "$" * keeps_column
         if banded and not fixed:
             column_anchor, banded = np.where(rows // _BAND_ROWS % 2 != keeps_column, b"$", b""), False
         return [
             column_anchor,
-            column_letters(int(across[0])) if one_column else column_texts(across),
+            column_letters(column) if one_column else column_texts(across),
             "$" if (fixed or keeps_row) and not (sheet.fills_down and block.sheet is sheet) else "",
-            str(down[0]) if one_row else number_texts(down),
+            str(row) if one_row else number_texts(down),
         ]
 
     def leaf(node: Leaf) -> tuple[list[Piece], bool]:
@@ -95,7 +97,7 @@ def formula(
         pieces: list[Piece] = ["" if block.sheet is sheet else block.sheet.prefix, *address(ends[0], block)]
         return [*pieces, ":", *address(ends[1], block)] if len(ends) > 1 else pieces, False
 
-    pieces = joined(spell(expression, lambda operation: operation.formula, leaf)[0])
+    pieces = _joined(spell(expression, lambda operation: operation.formula, leaf)[0])
     if sum(len(piece) if isinstance(piece, str) else piece.itemsize for piece in pieces) >= LONGEST_FORMULA:
         raise InputError(
             f"A formula on {sheet.name!r} is past Excel's {LONGEST_FORMULA:,} characters. Use narrower layers."
@@ -103,7 +105,7 @@ def formula(
     return pieces
 
 
-def joined(pieces: list[Piece]) -> list[Piece]:
+def _joined(pieces: list[Piece]) -> list[Piece]:
     result: list[Piece] = [""]
     for piece in pieces:
         if isinstance(piece, str) and isinstance(result[-1], str):
@@ -114,7 +116,9 @@ def joined(pieces: list[Piece]) -> list[Piece]:
 
 
 def _is_constant(values: Array) -> bool:
-    return len(values) == 1 or bool(values[0] == values[-1] and (values == values[0]).all())
+    if len(values) == 1:
+        return True
+    return bool(values.item(0) == values.item(-1)) and not np.count_nonzero(values != values[0])
 
 
 def _check_calls(expression: Expression, depth: int) -> None:
@@ -127,9 +131,9 @@ def _check_calls(expression: Expression, depth: int) -> None:
 
 
 def _literal(values: Array) -> tuple[list[Piece], bool]:
-    negative = values.dtype.kind == "f" and bool((values < 0).any())
     if _is_constant(values):
-        return [_literal_text(values[0])], negative
+        return [_literal_text(values[0])], values.dtype.kind == "f" and values.item(0) < 0
+    negative = values.dtype.kind == "f" and bool((values < 0).any())
     return [np.array([_literal_text(float(value)) for value in values], np.bytes_)], negative
 
 
@@ -155,9 +159,13 @@ def _number_table(size: int) -> NDArray[np.bytes_]:
     return np.array(list(map(str, range(size))), np.bytes_)
 
 
+def _largest(numbers: Array) -> int:
+    return int(numbers.item(numbers.argmax()))  # On a short array, `max` takes five times as long.
+
+
 def column_texts(columns: Array) -> NDArray[np.bytes_]:
-    return _column_table(1 << int(columns.max()).bit_length()).take(columns)
+    return _column_table(1 << _largest(columns).bit_length()).take(columns)
 
 
 def number_texts(numbers: Array) -> NDArray[np.bytes_]:
-    return _number_table(1 << int(numbers.max()).bit_length()).take(numbers)
+    return _number_table(1 << _largest(numbers).bit_length()).take(numbers)

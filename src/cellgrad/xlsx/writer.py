@@ -4,7 +4,7 @@ import os
 import re
 import zipfile
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -18,6 +18,7 @@ from cellgrad.xlsx.markup import escape
 from cellgrad.xlsx.package import Package
 
 _QUICK_ABOVE_CELLS = 250_000  # Larger workbooks trade a quarter more bytes for three times the speed of packing.
+_LARGE_CHUNK = 200_000  # In bytes. A smaller one is packed sooner than it is handed to another thread.
 # Excel recalculates, and then asks to save, a workbook from an older engine than its own. This is Microsoft 365's.
 _CALCULATION_ID = b'calcId="191029"'
 _SHEET_DATA = re.compile(rb"<sheetData\s*/>|<sheetData>.*</sheetData>", re.DOTALL)
@@ -65,30 +66,36 @@ def _pack(
         ThreadPoolExecutor(1) as packer,
     ):
 
-        def add(name: str, chunks: Iterable[bytes]) -> None:
+        def add(name: str, chunks: Iterable[bytes | bytearray]) -> None:
             # Opened by name, a part gets a fixed date, so the same inputs give the same bytes.
             with archive.open(name, "w", force_zip64=name in huge_parts) as part:
-                packing, size = packer.submit(part.write, b""), 0
+                packing: Future[int] | None = None
+                size = 0
                 try:
                     for chunk in chunks:  # zlib packs one chunk while Python spells the next.
                         size += len(chunk)
                         if size > zipfile.ZIP64_LIMIT and name not in huge_parts:
                             raise _NeedsZip64(name)
-                        packing.result()
-                        packing = packer.submit(part.write, chunk)
+                        if packing:
+                            packing.result()
+                        if len(chunk) > _LARGE_CHUNK:
+                            packing = packer.submit(part.write, chunk)
+                        else:
+                            part.write(chunk)
                 finally:
-                    packing.result()
+                    if packing:
+                        packing.result()
 
         # Programs that sniff a file's type expect this part first.
         add("[Content_Types].xml", [shells["[Content_Types].xml"]])
         for number, sheet in enumerate(workbook.sheets, 1):
             name = f"xl/worksheets/sheet{number}.xml"
             head, tail = _SHEET_DATA.split(shells[name])
-            extent = sheet.extent().address()
-            head = re.sub(rb'<dimension ref="[^"]*"', f'<dimension ref="{extent}"'.encode(), head)
-            ignored = f'<ignoredErrors><ignoredError sqref="{extent}" {_MEANT}/></ignoredErrors>'
+            extent = sheet.extent()
+            head = re.sub(rb'<dimension ref="[^"]*"', f'<dimension ref="{extent.address()}"'.encode(), head)
+            ignored = f'<ignoredErrors><ignoredError sqref="{extent.address()}" {_MEANT}/></ignoredErrors>'
             tail = _AFTER_IGNORED_ERRORS.sub(ignored.encode() + rb"\g<0>", tail, count=1)
-            add(name, chain([head], sheet_data(sheet, package.style_number, written), [tail]))
+            add(name, chain([head], sheet_data(sheet, extent, package.style_number, written), [tail]))
         charts = [(sheet, chart) for sheet in workbook.sheets for _, chart in sheet.charts]
         for number, (sheet, chart) in enumerate(charts, 1):
             add(f"xl/charts/chart{number}.xml", [chart_xml(chart, sheet.reference)])
