@@ -51,7 +51,7 @@ def test_imports_point_one_way(package):
 
 @pytest.mark.parametrize("command", sorted(path.parent.name for path in SOURCE.glob("commands/*/__init__.py")))
 def test_a_command_imports_no_other(command):
-    assert reached(f"commands/{command}", "cellgrad.commands.") <= {command, "options", "results"}
+    assert reached(f"commands/{command}", "cellgrad.commands.") <= {command, "options", "results", "second_core"}
 
 
 @pytest.mark.parametrize("package", ["maths", "engine"])

@@ -45,7 +45,7 @@ def test_a_claim_is_judged_at_its_printed_precision(claim, value, status):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_recalculated_workbooks_give_every_published_number(built, engine):
-    volumes, statuses = [volume for volume in VOLUMES if volume.quotes_sources], {}
+    volumes, statuses = [volume for volume in VOLUMES if volume.quoting], {}
     results = recalculated(*(built / volume.file_name for volume in volumes), engine=engine)
     for volume, result in zip(volumes, results, strict=True):
         book, typed = volume.whole(), all_cells(built / volume.file_name)

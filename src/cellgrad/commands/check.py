@@ -91,9 +91,7 @@ class Check(WorkbookResult):
 
 def check() -> Check:
     """Compute every number that the sources print, apart from MNIST's, and compare."""
-    ours = {
-        name: symbol for volume in VOLUMES if volume.quotes_sources for name, symbol in volume.whole().claims.items()
-    }
+    ours = {name: symbol for volume in VOLUMES for name, symbol in volume.claims().items()}
     return Check(
         [
             finding

@@ -90,7 +90,7 @@ def _deal(
 
 def serve() -> None:
     """The second Python. It keeps its results until the end, since the first is slow to read while it is busy."""
-    gc.disable()  # It does not live long.
+    gc.set_threshold(200_000)  # Sweeping often only costs time.
     requests, replies = sys.stdin.buffer, open(sys.stdout.fileno(), "wb", closefd=False)  # noqa: PTH123, SIM115
     sys.stdout = sys.stderr
     done: dict[int, Any] = {}

@@ -79,13 +79,17 @@ class Questions:
 
     def __init__(self, sheet: Sheet, entries: Mapping[Address, Entry], blanks: Sequence[Address]) -> None:
         self.sheet, self._entries = sheet, entries
-        self.blanks = [entries[address] for address in blanks]
         # What a step reads in place of each blank, once there is a ledger.
         self._numbers: dict[Address, Cell] = {}
+        self._reads: dict[Address, dict[Address, Cell]] = {}
+        self._leave_blank(blanks)
+
+    def _leave_blank(self, blanks: Sequence[Address]) -> None:
+        self.blanks = [self._entries[address] for address in blanks]
         # The blanks, and whatever depends on one.
         self._unknown = set(blanks)
-        for address in self._in_working_order(entries):
-            if self._unknown.intersection(map(self._address, self._references(address))):
+        for address in self._in_working_order(self._entries) if blanks else ():
+            if not self._unknown.isdisjoint(self._read_by(address)):
                 self._unknown.add(address)
 
     @classmethod
@@ -98,24 +102,28 @@ class Questions:
             if block.written is None or block.written[position]
         }
         wanted = [_place(sheet.nearest(symbol), position) for symbol in asked for position in range(symbol.size)]
-        ordered = [address for address in cls(sheet, entries, [])._in_working_order(wanted) if address in wanted]
-        return cls(sheet, entries, ordered[-max(1, round(share * len(ordered))) :])
+        questions = cls(sheet, entries, [])
+        ordered = [address for address in questions._in_working_order(wanted) if address in wanted]
+        questions._leave_blank(ordered[-max(1, round(share * len(ordered))) :])
+        return questions
 
     def _address(self, cell: Cell) -> Address:
-        return _place(self.sheet.nearest(cell.symbol), int(cell.positions[0]))
+        return _place(self.sheet.nearest(cell.symbol), cell.positions.item(0))
 
-    def _references(self, address: Address) -> list[Cell]:
-        expression = self._entries[address].expression
-        cells = [leaf for leaf in leaves(expression) if isinstance(leaf, Cell)] if expression else []
-        return list({self._address(cell): cell for cell in cells}.values())
+    def _read_by(self, address: Address) -> dict[Address, Cell]:
+        if address not in self._reads:
+            expression = self._entries[address].expression
+            cells = [leaf for leaf in leaves(expression) if isinstance(leaf, Cell)] if expression else []
+            self._reads[address] = {self._address(cell): cell for cell in cells}
+        return self._reads[address]
 
     def _in_working_order(self, addresses: Iterable[Address]) -> list[Address]:
         order: dict[Address, None] = {}
 
         def visit(address: Address) -> None:
             if address not in order:
-                for cell in self._references(address):
-                    visit(self._address(cell))
+                for earlier in self._read_by(address):
+                    visit(earlier)
                 order[address] = None
 
         for address in addresses:
@@ -191,7 +199,7 @@ class Questions:
 
     def _all_numbers(self, address: Address) -> list[Expression]:
         """The condition, if one is needed, that every earlier answer which this cell reads is a number."""
-        earlier = [self._carried(cell) for cell in self._references(address) if self._address(cell) in self._unknown]
+        earlier = [self._carried(cell) for at, cell in self._read_by(address).items() if at in self._unknown]
         return [called(operations.EQUAL, called(operations.COUNT, *earlier), len(earlier))] if earlier else []
 
     def _when_answered(self, address: Address) -> Expression:
@@ -204,7 +212,7 @@ class Questions:
     def attempt(self, blank: Entry) -> Attempt:
         """A step may read its cells in full, or rounded as they show."""
         address = self._address(blank.cell)
-        reads = list(map(self.as_read, self._references(address)))
+        reads = list(map(self.as_read, self._read_by(address).values()))
 
         def from_the_start(cell: Cell) -> Expression:
             earlier = self._entries[self._address(cell)].expression
@@ -247,4 +255,4 @@ def _expression(block: Block, position: int) -> Expression | None:
 
 
 def _place(block: Block, position: int) -> Address:
-    return int(block.rows[position]), int(block.columns[position])
+    return block.rows.item(position), block.columns.item(position)

@@ -18,6 +18,7 @@ from cellgrad.layout.theme import Style
 
 # What a block shows when it rests on a broken rule: the rule's cause or its message, or a dash.
 Instead = Literal["cause", "message", "dash"]
+_FEW_CELLS = 50  # Up to here, Python finds the ends of a list sooner than NumPy starts on an array.
 
 
 class Gate(NamedTuple):
@@ -53,7 +54,17 @@ class Block:
 
     def area(self, positions: Positions | slice = slice(None)) -> Area:
         rows, columns = self.rows[positions], self.columns[positions]
+        if 0 < len(rows) <= _FEW_CELLS:
+            down, across = rows.tolist(), columns.tolist()
+            return Area(min(down), min(across), max(down), max(across))
         return Area(int(rows.min()), int(columns.min()), int(rows.max()), int(columns.max()))
+
+
+def _spread(places: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.int32]:
+    """A row or column for each element. Assigning broadcasts in a tenth of the time of `np.broadcast_to`."""
+    spread = np.empty(shape, np.int32)
+    spread[...] = places
+    return spread.ravel()
 
 
 def rectangle(rows: NDArray[np.integer], columns: NDArray[np.integer]) -> tuple[int, int] | None:
@@ -61,6 +72,8 @@ def rectangle(rows: NDArray[np.integer], columns: NDArray[np.integer]) -> tuple[
     height, width = int(rows[0, -1] - rows[0, 0]) + 1, int(columns[0, -1] - columns[0, 0]) + 1
     if width < 1 or height * width != rows.shape[1]:
         return None
+    if rows.shape[1] == 1:
+        return 1, 1
     down, across = np.divmod(np.arange(rows.shape[1]), width)
     filled = (rows - rows[:, :1] == down).all() and (columns - columns[:, :1] == across).all()
     return (height, width) if filled else None
@@ -124,7 +137,7 @@ class Sheet:
     def put(self, content: ArrayLike, rows: ArrayLike, columns: ArrayLike, style: Style, **options: Any) -> Block:
         """Give each element a cell. A symbol that has cells already is repeated by plain references."""
         symbol = as_symbol(content)
-        rows, columns = (np.broadcast_to(part, symbol.shape).astype(np.int32).ravel() for part in (rows, columns))
+        rows, columns = _spread(rows, symbol.shape), _spread(columns, symbol.shape)
         block = Block(self, symbol, rows, columns, style, **options)
         self.blocks.append(block)
         self.workbook.blocks.setdefault(symbol, []).append(block)
@@ -216,7 +229,10 @@ class Sheet:
     def nearest(self, symbol: Array) -> Block:
         """The block that this sheet's formulas refer to: one of its own, if it repeats the symbol."""
         blocks = self.workbook.blocks[symbol]
-        return next((block for block in blocks if block.sheet is self), blocks[0])
+        for block in blocks:
+            if block.sheet is self:
+                return block
+        return blocks[0]
 
     def range_shape(self, symbol: Symbol, lines: Positions) -> tuple[int, int] | None:
         if isinstance(symbol, Region):

@@ -78,8 +78,8 @@ def draw_body(sheet: Sheet, left: int, columns: Sequence[Column], rows: Array) -
     blocks = []
     for header, symbol, role, _, decimals, _ in columns:
         width = symbol.size // rows.size
-        down = np.repeat(rows.ravel(), width).reshape(symbol.shape)
-        across = np.tile(np.arange(left, left + width), rows.size).reshape(symbol.shape)
+        down = rows.repeat(width).reshape(symbol.shape)
+        across = np.arange(left, left + width)[None].repeat(rows.size, axis=0).reshape(symbol.shape)
         blocks.append(sheet.put(symbol, down, across, dress(sheet, symbol, role, decimals, left), label=header))
         left += width
     return blocks

@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -37,7 +37,10 @@ class Style(NamedTuple):
     role: Role = ""  # What the cell is for. On a protected sheet, only an input can be typed in.
 
     def but(self, **changes: Any) -> "Style":
-        return self._replace(**changes)
+        return _changed(self, **changes)
+
+
+_changed = lru_cache(4096)(Style._replace)
 
 
 def _role(role: Role, fill: str, frame: str, colour: str = INK) -> Style:
@@ -117,11 +120,12 @@ def number_format(values: NDArray[Any], decimals: int | None, width: float) -> s
         values = np.array(values.flat[0])  # A number that an IF may turn into words.
     if decimals is None or values.dtype.kind != "f":
         return "General"
-    largest = max(float(values.max()), -float(values.min()))
+    lowest = float(values.min())
+    largest = max(float(values.max()), -lowest)
     whole_digits = len(f"{largest:.0f}")
     if whole_digits > width - 1 or (decimals and 0 < largest < 10.0**-decimals):
         return "0.0E+00" if width < 9 else "0.00E+00"
-    decimals = max(0, min(decimals, int(width) - 1 - whole_digits - bool(np.any(values < 0))))
+    decimals = max(0, min(decimals, int(width) - 1 - whole_digits - (lowest < 0)))
     return "0." + "0" * decimals if decimals else "0"
 
 
@@ -135,11 +139,17 @@ def _character_width(character: str) -> float:
     return 0.35 if character in "tfr()-²₁₂ᵗₜ′" else 0.62 if character.isupper() else 0.52
 
 
+@lru_cache(4096)
+def _ems(text: str) -> float:
+    return sum(map(_character_width, text))
+
+
 def text_width(text: str, style: Style) -> float:
     """In pixels, erring on the wide side."""
-    return sum(map(_character_width, text)) * style.size * 4 / 3 * (1.06 if style.bold else 1.02) + 6 + 9 * style.indent
+    return _ems(text) * style.size * 4 / 3 * (1.06 if style.bold else 1.02) + 6 + 9 * style.indent
 
 
+@lru_cache(4096)
 def text_height(text: str, style: Style, pixels: float) -> float:
     """In points, when wrapped at word ends to this width."""
     lines, used, room = 1, 0.0, max(pixels - 6 - 9 * style.indent, 1)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import NamedTuple
 
+from cellgrad.engine.symbols import Array
 from cellgrad.layout.book import Book
 from cellgrad.layout.page import Page
 
@@ -34,7 +35,7 @@ class Volume(NamedTuple):
     sentence: str
     credit: str
     lessons: dict[str, str]  # Each lesson's name, and what it shows.
-    quotes_sources: bool = False
+    quoting: tuple[str, ...] = ()  # The functions that draw its pages with published numbers, which `check` needs.
 
     def new_book(self) -> Book:
         return Book(self.title, self.sentence, f"{self.credit} Made with cellgrad.")
@@ -43,7 +44,7 @@ class Volume(NamedTuple):
         """Draw lesson after lesson, giving each one's pages. A lesson may follow the inputs of those before it."""
         for name in self.lessons:
             before = len(book.pages)
-            import_module(f"cellgrad.lessons.{name.replace('-', '_')}").draw(book)
+            _draw_with(f"{name.replace('-', '_')}.draw", book)
             yield name, book.pages[before:]
 
     def whole(self) -> Book:
@@ -51,6 +52,18 @@ class Volume(NamedTuple):
         for _ in self.draw(book):
             pass
         return book
+
+    def claims(self) -> dict[str, Array]:
+        """Our value for each published number that the workbook quotes."""
+        book = self.new_book()
+        for function in self.quoting:
+            _draw_with(function, book)
+        return book.claims
+
+
+def _draw_with(function: str, book: Book) -> None:
+    module, name = function.split(".")
+    getattr(import_module(f"cellgrad.lessons.{module}"), name)(book)
 
 
 # fmt: off
@@ -63,20 +76,20 @@ VOLUMES = (
                "rounds": "The same round, repeated until the error is near zero",
                "softmax": "Softmax, cross-entropy and descent on it",
                "scaling": "Why a large input flattens the sigmoid",
-           }, quotes_sources=True),
+           }, ("forward.draw", "nudge.draw", "softmax.draw", "scaling.draw")),
     Volume("gradient descent batch size.xlsx", "Gradient descent and batch size",
            "Fit a straight line by nudging its two numbers, a row or a batch at a time.", BOOK, {
                "descent": "Fitting a line, one row at a time",
                "batch": "Fitting a line, two rows at a time",
                "learning-rate": "The same pass at a rate that is too high",
                "passes": "Where many passes lead",
-           }, quotes_sources=True),
+           }, ("descent.draw", "batch.draw", "learning_rate.draw", "passes.draw")),
     Volume("chain rule.xlsx", "Back propagation by the chain rule",
            "Exact gradients in one backward sweep, each one checked against a nudge.", f"{BOOK} {MAZUR}",
-           {"chain-rule": "The chain rule, factor by factor, then whole training steps"}, quotes_sources=True),
+           {"chain-rule": "The chain rule, factor by factor, then whole training steps"}, ("mazur.draw_example",)),
     Volume("XOR.xlsx", "XOR: why a network needs a hidden layer",
            "No straight line separates XOR. Set the weights by hand, then watch a network find its own.", BLOG,
-           {"xor": "XOR, set by hand and then learned"}, quotes_sources=True),
+           {"xor": "XOR, set by hand and then learned"}, ("xor.draw_by_hand",)),
     Volume("activations.xlsx", "Activation functions",
            "What each one does to a sum, how steep it is, and why a network needs one.", TOPIC,
            {"activations": "Values, slopes, and a network without them"}),
@@ -92,7 +105,7 @@ VOLUMES = (
     Volume("neuron.xlsx", "One neuron",
            "A weight and a bias: set them by hand, watch them roll down the loss, then follow a gradient gate by gate.",
            "The circuit is from the notes of Stanford's course CS231n, “Backpropagation, Intuitions”.",
-           {"neuron": "One neuron, its loss surface, and its gates"}, quotes_sources=True),
+           {"neuron": "One neuron, its loss surface, and its gates"}, ("circuit.draw_circuit",)),
     Volume("depth.xlsx", "Depth: vanishing gradients",
            "Why a deep stack of sigmoids does not learn, and two ways to let the gradient through.",
            "The skip connections are those of He, Zhang, Ren and Sun's residual networks (2015).",
@@ -101,7 +114,7 @@ VOLUMES = (
            "Draw a picture, slide a filter over it, and watch a filter learn to find edges.",
            "The max-pooling example is from Stanford's CS231n notes, “Convolutional Neural Networks”.",
            {"convolution": "An edge filter, padding, stride and pooling; then a filter that learns"},
-           quotes_sources=True),
+           ("convolution.draw_fixed_filter",)),
     Volume("recurrence.xlsx", "Recurrence: a network with a memory",
            "One unit reads a sequence, step by step. See it remember, learn and forget, and what gates add.", RECURRENT,
            {"recurrence": "An RNN, back propagation through time, and an LSTM"}),
@@ -109,7 +122,7 @@ VOLUMES = (
            "A word finds the word that it refers to: first with weights set by hand, then by learning.", RASCHKA, {
                "attention": "Queries, keys and values; the mask and temperature; learning where to look",
                "raschka": "Raschka's two examples of attention, beside his numbers",
-           }, quotes_sources=True),
+           }, ("raschka.draw",)),
     Volume("GPT.xlsx", "A tiny trained GPT",
            "Type six letters and a transformer writes them in order, with every step in a formula.",
            "The sorting task is the demo of Andrej Karpathy's minGPT; the code and the weights are our own.",

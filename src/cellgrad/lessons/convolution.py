@@ -22,12 +22,16 @@ _CORNER = ["......"] * 2 + ["...###"] * 4
 
 
 def draw(book: Book) -> None:
+    draw_fixed_filter(book)
+    draw_kernel_gradient(book)
+    draw_learned_filter(book)
+
+
+def draw_fixed_filter(book: Book) -> None:
     picture, kernel = sketch(_BLOCK), Input([[-1, 0, 1]] * 3)
     features = _draw_filter(book, picture, kernel)
     _draw_padding(book, kernel)
     _draw_pooling(book, features)
-    draw_kernel_gradient(book)
-    draw_learned_filter(book)
 
 
 def _span(values: Array) -> Array:

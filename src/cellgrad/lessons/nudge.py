@@ -28,7 +28,7 @@ def _round(example: Example, settings: Settings) -> tuple[Nudged, Nudged, Tried]
     return output, hidden, squared_error(layers, example.inputs, example.target)
 
 
-def _trials(page: Page, kernel: Array, names: list[str], worked: Nudged, units: list[str]) -> list[Array]:
+def _trials(page: Page, kernel: Array, names: list[str], worked: Nudged, units: list[str]) -> None:
     after = worked.after
     hidden_pass = [
         Column("hidden sums", after.hidden.sums, equation="z = x·W", names=units),
@@ -46,7 +46,16 @@ def _trials(page: Page, kernel: Array, names: list[str], worked: Nudged, units: 
             Column("new weight", worked.updated, theme.PARAMETER.but(bold=True), "w − rate × fall / nudge", 4),
         ]
     )
-    return [after.error, worked.fall, worked.updated]
+
+
+def _asked(output: Nudged, hidden: Nudged, final: Tried) -> list[Array]:
+    first, second = ([worked.after.error, worked.fall, worked.updated] for worked in (output, hidden))
+    return [*first, hidden.before.error, *second, final.error]
+
+
+def asked_of(example: Example, settings: Settings) -> list[Array]:
+    """What `work` returns, with no page."""
+    return _asked(*_round(example, settings))
 
 
 def work(page: Page, example: Example, settings: Mapping[str, Array]) -> list[Array]:
@@ -63,18 +72,18 @@ def work(page: Page, example: Example, settings: Mapping[str, Array]) -> list[Ar
     page.settings(settings)
 
     page.step("Lower each output weight in turn", 7)
-    asked = _trials(page, example.output, edge_names(*names[1:]), output, [])
+    _trials(page, example.output, edge_names(*names[1:]), output, [])
     page.step("Update them together", 5)
     page.matrix(hidden.before.output, "output p", equation="a · new w", decimals=4)
     page.matrix(hidden.before.error, "error E", theme.RESULT, "(p − y)²", 4)
     page.step("Lower each hidden weight in turn, against the new output weights", 7 + 2 * len(names[1]))
-    asked += [hidden.before.error, *_trials(page, example.hidden, edge_names(*names[:2]), hidden, names[1])]
+    _trials(page, example.hidden, edge_names(*names[:2]), hidden, names[1])
     page.step("Run forward again, with every new weight", 7)
     page.matrix(final.hidden.sums, "hidden sums", equation="x · new W")
     page.matrix(final.hidden.activations, "activations", equation="sigmoid(z)")
     page.matrix(final.output, "output p", equation="a · new w", decimals=4)
     page.matrix(final.error, "error E", theme.RESULT, "(p − y)²", 4)
-    return [*asked, final.error]
+    return _asked(output, hidden, final)
 
 
 def _outcome(errors: Array, product_of_misses: Array) -> Array:

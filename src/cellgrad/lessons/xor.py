@@ -32,10 +32,7 @@ CLOSE = 0.1  # An output this near its target counts as right.
 
 
 def draw(book: Book) -> None:
-    rows = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
-    cases = Examples(Input(rows), Input(rows[:, :1] ^ rows[:, 1:]))
-    _draw_by_hand(book, cases)
-    _draw_learned(book, cases)
+    _draw_learned(book, draw_by_hand(book))
 
 
 def _right_cases(outputs: Array, targets: Array) -> Array:
@@ -43,7 +40,9 @@ def _right_cases(outputs: Array, targets: Array) -> Array:
     return text(quote(count, 0), f" of 4 outputs are within {CLOSE} of the target")
 
 
-def _draw_by_hand(book: Book, cases: Examples) -> None:
+def draw_by_hand(book: Book) -> Examples:
+    rows = np.array([[0, 0], [0, 1], [1, 0], [1, 1]])
+    cases = Examples(Input(rows), Input(rows[:, :1] ^ rows[:, 1:]))
     layers = [
         Layer(Input([[1, 1], [1, 1]]), Input([0, -1]), BOOK_RELU),
         Layer(Input([[1], [-2]]), Input([0]), TEXTBOOK_ACTIVATIONS["linear"]),
@@ -81,6 +80,7 @@ def _draw_by_hand(book: Book, cases: Examples) -> None:
         text(_right_cases(last.outputs, cases.targets), "."),
         f"type −1 in {second}. Which logic gate is it now? Then type 1 there and 0 in {first}. Which is that?",
     )
+    return cases
 
 
 def _draw_learned(book: Book, cases: Examples) -> None:

@@ -1,5 +1,6 @@
 """`exercise`: worksheets that mark themselves, each with a separate key."""
 
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -7,15 +8,21 @@ from cellgrad.commands.exercise.drawing import USUAL_LEVEL, Accepted, Paper
 from cellgrad.commands.exercise.topics import TOPICS
 from cellgrad.commands.exercise.worksheet import answer_rows, answered, key, worksheet
 from cellgrad.commands.options import checked_seed, whole
-from cellgrad.commands.results import Result, aligned, check_folder, frame, save_book
+from cellgrad.commands.results import Result, aligned, check_folder, frame, packed
+from cellgrad.commands.second_core import on_two_cores
 from cellgrad.errors import choose
 from cellgrad.layout.book import Book
-from cellgrad.xlsx.files import PathLike
+from cellgrad.xlsx.files import PathLike, replacing
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MOST_PAIRS = 1000
+
+
+def _contents(paper: Paper) -> list[bytes]:
+    accepted: Accepted = {}
+    return [packed(make(paper, accepted)) for make in (worksheet, key)]
 
 
 class Exercises(Result):
@@ -54,11 +61,12 @@ class Exercises(Result):
             make: check_folder(folder, [f"{paper.stem} {make.__name__}.xlsx" for paper in self._papers], force)
             for make, folder in folders.items()
         }
-        self.files = [
-            save_book(make(paper, self._accepted), paths[make][number], force)
-            for number, paper in enumerate(self._papers)
-            for make in folders
-        ]
+        pairs = list(zip(paths[worksheet], paths[key], strict=True))
+        with on_two_cores(_contents, self._papers) as contents:
+            for path, content in zip(chain(*pairs), chain.from_iterable(contents), strict=True):
+                with replacing(path, force) as stream:
+                    stream.write(content)
+        self.files = list(chain(*pairs))
         return self.files
 
 

@@ -63,6 +63,8 @@ def pose(book: Book, paper: Paper, accepted: Accepted, sentence: str = "") -> li
     answers: list[float] = []
     for number, share in enumerate(SHARES, 1):
         for attempt in count(accepted.get((paper, number), 0)):
+            if level.preview and not _is_sound(level.preview(paper.random(number, attempt)), paper.level):
+                continue
             title = f"{paper.title}: problem {number}"
             page = book.page(f"Problem {number}", title, sentence, level.columns, column_width=level.column_width)
             if not paper.is_test:

@@ -13,7 +13,7 @@ import numpy as np
 from cellgrad.commands.exercise import attention, convolution
 from cellgrad.commands.exercise.layouts import nudged_pass, scored_pass
 from cellgrad.engine.symbols import Array, Input, value_of
-from cellgrad.engine.trees import leaves_of
+from cellgrad.engine.trees import leaves_of, mapped
 from cellgrad.layout import theme
 from cellgrad.layout.page import LEFT, Page, inputs
 from cellgrad.lessons import chain_rule, forward, nudge, softmax
@@ -36,6 +36,8 @@ class Level(NamedTuple):
     pose: Callable[[Page, Random], Drawn]
     columns: int
     column_width: float = 9.5
+    # Where most draws are unfit and a page is slow: what `pose` would ask, as plain numbers, from the same draw.
+    preview: Callable[[Random], list[Array]] | None = None
 
 
 class Topic(NamedTuple):
@@ -119,9 +121,16 @@ def _nudge_1(page: Page, random: Random) -> Drawn:
     return Drawn(nudged_pass(page, *_whole_case(random, 2, 1), inputs(learning_rate=0.1, nudge=1)))
 
 
+def _nudged_example(random: Random) -> tuple[Example, dict[str, Array]]:
+    return _example(random, 2), inputs(learning_rate=random.choice([0.05, 0.2]), nudge=0.1)
+
+
 def _nudge_2(page: Page, random: Random) -> Drawn:
-    example = _example(random, 2)
-    return Drawn(nudge.work(page, example, inputs(learning_rate=random.choice([0.05, 0.2]), nudge=0.1)))
+    return Drawn(nudge.work(page, *_nudged_example(random)))
+
+
+def _preview_nudge_2(random: Random) -> list[Array]:
+    return nudge.asked_of(*mapped(value_of, _nudged_example(random)))
 
 
 def _nudge_3(page: Page, random: Random) -> Drawn:
@@ -218,7 +227,10 @@ TOPICS = {
         Level(_forward_3, 16, 9),
     ),
     "nudge": Topic(
-        "Back propagation by nudging", Level(_nudge_1, 12), Level(_nudge_2, nudge.COLUMNS), Level(_nudge_3, 20, 8.6)
+        "Back propagation by nudging",
+        Level(_nudge_1, 12),
+        Level(_nudge_2, nudge.COLUMNS, preview=_preview_nudge_2),
+        Level(_nudge_3, 20, 8.6),
     ),
     "backpropagation": Topic(
         "Back propagation by the chain rule",
