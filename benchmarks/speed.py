@@ -78,12 +78,15 @@ def formulas(path):
 
 def start():
     commands = {"`import pandas`": [PYTHON, "-c", "import pandas"]}
-    for words in ("--help", "check", "show forward", "show optimizers", "descent", "build"):
+    lessons = [one["lesson"] for one in json.loads(subprocess.check_output([CELLGRAD, "show", "--json"]))["lessons"]]
+    # With --force, every run writes the files. The plain `build` after it finds them up to date.
+    for words in ("--help", "check", *(f"show {name}" for name in lessons), "descent", "build --force", "build"):
         commands[f"`cellgrad {words}`"] = [CELLGRAD, *words.split()]
     for sizes, examples in (("4,3,4,3", 2), (",".join(["32"] * 11), 32)):
         options = ["--layers", sizes, "--batch-size", examples, "--loss", "bce", "-o", "step.xlsx"]
         commands[f"`cellgrad backprop`, a batch of {examples}"] = [CELLGRAD, "backprop", *options]
-    race("Small work", commands | {f"`cellgrad.{call}`": api(call) for call in ("check()", "descent()", "build()")})
+    calls = ("check()", "descent()", "build(force=True)")
+    race("Small work", commands | {f"`cellgrad.{call}`": api(call) for call in calls})
 
 
 def write():

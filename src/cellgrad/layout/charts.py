@@ -36,7 +36,7 @@ class Axis(NamedTuple):
 
 def sample(count: int, most: int = MOST_POINTS) -> Array:
     """Evenly spread indices, by default few enough to chart."""
-    return np.unique(np.linspace(0, count - 1, min(count, most)).round().astype(int))
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def counting(title: str, count: int) -> Axis:

@@ -44,7 +44,7 @@ def fit_chart(
 ) -> Chart:
     """The data, or a sample with its extremes, and lines: each its heights at the ends of x, and a colour."""
     extremes = [find(value_of(data)) for data in (x, y) for find in (np.argmin, np.argmax)]
-    rows = np.union1d(sample(len(x)), extremes)
+    rows = np.array(sorted({*sample(len(x)), *extremes}))  # np.union1d would first import all of numpy.ma.
     series = [Series("data", x[rows], y[rows], theme.ORANGE, line=0, marker=7 if len(rows) < 50 else 4)]
     for name, (heights, colour) in lines.items():
         is_first = len(series) == 1

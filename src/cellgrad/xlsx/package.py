@@ -7,15 +7,15 @@ from typing import Any, cast
 
 import openpyxl
 from openpyxl.cell import Cell
-from openpyxl.chart import BarChart
+from openpyxl.chart._chart import ChartBase
 from openpyxl.drawing.spreadsheet_drawing import AnchorMarker, TwoCellAnchor
 from openpyxl.formatting.rule import ColorScaleRule, DataBarRule, Rule
 from openpyxl.styles import Alignment, Border, Font, PatternFill, Protection, Side
+from openpyxl.styles.cell_style import StyleArray
 from openpyxl.styles.differential import DifferentialStyle
 from openpyxl.styles.numbers import NumberFormat
 from openpyxl.styles.stylesheet import write_stylesheet
 from openpyxl.workbook.defined_name import DefinedName
-from openpyxl.worksheet.cell_range import CellRange, MultiCellRange
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.dimensions import ColumnDimension
 from openpyxl.worksheet.hyperlink import Hyperlink
@@ -62,6 +62,17 @@ def _alignment(horizontal: Any, vertical: Any, wrap: bool, shrink: bool, indent:
     return Alignment(horizontal, vertical, wrap_text=wrap or None, shrink_to_fit=shrink or None, indent=indent)
 
 
+@cache
+def _protection(locked: bool) -> Protection:
+    return Protection(locked=locked)
+
+
+@cache
+def _ink(colour: str) -> DifferentialStyle:
+    return DifferentialStyle(font=_font(color="FF" + colour))
+
+
+@cache
 def _look(look: Look) -> DifferentialStyle:
     colour, fill, shown = theme.LOOKS[look]
     # The numbers of custom formats start at 164, and a workbook's cells use only the first few.
@@ -82,7 +93,7 @@ def _rules(highlight: Highlight, area: Area) -> list[Rule]:
     if highlight == "alarm":
         return [Rule("expression", formula=[f'LEFT({area.address()},1)="{theme.WRONG_MARK}"'], dxf=_look("alarm"))]
     return [
-        Rule("cellIs", operator="equal", formula=[f'"{mark}"'], dxf=DifferentialStyle(font=_font(color="FF" + colour)))
+        Rule("cellIs", operator="equal", formula=[f'"{mark}"'], dxf=_ink(colour))
         for mark, colour in ((theme.RIGHT_MARK, theme.GREEN), (theme.WRONG_MARK, theme.VERMILION))
     ]
 
@@ -115,6 +126,7 @@ class Package:
         self._book._fonts[0].__elements__ = ("sz", "color", "name", "family", "scheme")
         self._book.calculation.fullCalcOnLoad = False
         self._numbers: dict[Style, int] = {}
+        self._places: dict[int, int] = {}
         for sheet in workbook.sheets:
             self._add(sheet)
         for name, symbol in workbook.names.items():
@@ -122,15 +134,30 @@ class Package:
 
     def style_number(self, style: Style) -> int:
         if style not in self._numbers:
-            cell: Any = Cell(self._book.worksheets[0], 1, 1)
-            cell.font = _cell_font(style.colour, style.size, style.bold, style.italic, style.underline)
-            cell.fill = _fill(style.fill)
-            cell.border = _border(style.frame if style.edges else None, style.edges, style.grid)
-            cell.alignment = _alignment(style.horizontal, style.vertical, style.wrap, style.shrink, style.indent)
+            book, places = self._book, cast(Any, StyleArray())
+            font = _cell_font(style.colour, style.size, style.bold, style.italic, style.underline)
+            border = _border(style.frame if style.edges else None, style.edges, style.grid)
+            alignment = _alignment(style.horizontal, style.vertical, style.wrap, style.shrink, style.indent)
+            places.fontId = self._place(book._fonts, font)
+            places.fillId = self._place(book._fills, _fill(style.fill))
+            places.borderId = self._place(book._borders, border)
+            places.alignmentId = self._place(book._alignments, alignment)
+            places.protectionId = self._place(book._protections, _protection(style.role != "input"))
+            cell = Cell(book.active, 1, 1, style_array=places)
             cell.number_format = style.number_format
-            cell.protection = Protection(locked=style.role != "input")
             self._numbers[style] = cell.style_id
         return self._numbers[style]
+
+    def _place(self, table: Any, entry: object) -> int:
+        """In one of the style tables. openpyxl compares entries slowly, and ours are cached, so identity tells."""
+        if id(entry) not in self._places:
+            self._places[id(entry)] = table.add(entry)
+        return self._places[id(entry)]
+
+    def _format(self, target: Any, areas: str, rule: Rule) -> None:
+        if rule.dxf:
+            rule.dxfId, rule.dxf = self._place(self._book._differential_styles, rule.dxf), None
+        target.conditional_formatting.add(areas, rule)
 
     def parts(self) -> dict[str, bytes]:
         buffer = io.BytesIO()
@@ -158,16 +185,14 @@ class Package:
         if any(sheet.frozen):
             target.freeze_panes = f"{column_letters(sheet.frozen[1] + 1)}{sheet.frozen[0] + 1}"
         _check_merges(sheet)
-        target.merged_cells = MultiCellRange(
-            {CellRange(None, area.left, area.top, area.right, area.bottom) for area in sheet.merges}
-        )
+        target.merged_cells = [area.address() for area in sheet.merges]
         for condition in sheet.conditions:
             if condition.areas:
                 areas = " ".join(area.address() for area in condition.areas)
-                target.conditional_formatting.add(areas, _conditional_rule(sheet, condition))
+                self._format(target, areas, _conditional_rule(sheet, condition))
         for area, highlight in sheet.highlights:
             for rule in _rules(highlight, area):
-                target.conditional_formatting.add(area.address(), rule)
+                self._format(target, area.address(), rule)
         for area, options in sheet.choices:
             source = sheet.reference(options)
             target.add_data_validation(
@@ -187,7 +212,7 @@ class Package:
         _set_up_printing(target, sheet, extent)
 
 
-class _Placeholder(BarChart):
+class _Placeholder(ChartBase):
     """Has openpyxl anchor a chart and list it in the package. The writer supplies the body."""
 
     def _write(self) -> Any:
