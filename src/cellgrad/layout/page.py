@@ -279,6 +279,10 @@ def setting_label(name: str) -> str:
     return _SETTING_LABELS.get(name, name.replace("_", " "))
 
 
+def rate_input(value: float) -> Array:
+    return limited(value, SETTING_LIMITS["learning_rate"])
+
+
 def inputs(**values: float) -> dict[str, Array]:
     """Settings to type over."""
     return {name: limited(value, SETTING_LIMITS[name]) for name, value in values.items()}

@@ -11,6 +11,8 @@ from cellgrad.maths.activations import ACTIVATIONS, BOOK_SIGMOID
 from cellgrad.maths.network import Layer
 from cellgrad.views.layers import unit_names
 
+LEARNING_RATE = 0.05
+
 
 class Example(NamedTuple):
     """One row of inputs, a sigmoid hidden layer, a linear output and no biases."""
@@ -42,4 +44,4 @@ def example() -> Example:
 
 
 def nudge_settings() -> dict[str, Array]:
-    return inputs(learning_rate=0.05, nudge=0.01)
+    return inputs(learning_rate=LEARNING_RATE, nudge=0.01)

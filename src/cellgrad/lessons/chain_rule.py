@@ -8,7 +8,7 @@ from cellgrad.engine.functions import count_of, quote, text
 from cellgrad.engine.symbols import Array, Input, as_symbol, copy_of, value_of
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
-from cellgrad.layout.page import Page, inputs
+from cellgrad.layout.page import Page, inputs, rate_input
 from cellgrad.layout.tables import Column, counter
 from cellgrad.lessons import book_network, mazur, one_weight
 from cellgrad.maths.activations import ACTIVATIONS, BOOK_RELU
@@ -42,7 +42,7 @@ def work(page: Page, layers: Sequence[Layer], row: Array, target: Array) -> list
 
 
 def _step(layers: Sequence[Layer], row: Array, target: Array, rate: float) -> OneStep:
-    return take_step(layers, _SQUARED, row, target, inputs(learning_rate=rate)["learning_rate"])
+    return take_step(layers, _SQUARED, row, target, rate_input(rate))
 
 
 def _with_diagram(book: Book, step: OneStep, name: str, title: str, sentence: str) -> StepPage:

@@ -9,7 +9,7 @@ from cellgrad.engine.functions import quote, text
 from cellgrad.engine.symbols import Array, Input
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
-from cellgrad.layout.page import Page, inputs
+from cellgrad.layout.page import Page, rate_input
 from cellgrad.lessons.grids import grid_lesson, window_at
 from cellgrad.maths.filtering import Filter, FilterPass, FilterSlopes, filter_pass, filter_slopes, stepped_kernel
 
@@ -46,7 +46,7 @@ def work_update(page: Page, columns: int, kernel: Array, gradient: Array, rate: 
 def draw_kernel_gradient(book: Book) -> None:
     picture = Input([[1, 2, 0, 1], [0, 1, 2, 0], [2, 0, 1, 1], [1, 1, 0, 2]])
     kernel, target = Input([[1, 0], [-1, 1]]), Input([[1, 2, -1], [-1, 1, 1], [1, 0, 2]])
-    rate = inputs(learning_rate=0.01)["learning_rate"]
+    rate = rate_input(0.01)
     sentence = (
         "A weight is used in every window, so its gradient is a sum over them: a convolution too, "
         "in which δ slides over the picture."

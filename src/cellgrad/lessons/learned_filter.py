@@ -8,7 +8,7 @@ from cellgrad.engine.symbols import Array, Input
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series, counting
-from cellgrad.layout.page import LEFT, inputs
+from cellgrad.layout.page import LEFT, rate_input
 from cellgrad.layout.tables import INDEX, Column, dress
 from cellgrad.lessons.grids import draw_grid, grid_lesson, sketch, whole_numbers
 from cellgrad.maths.blowing_up import NETWORK_BOUNDS
@@ -22,7 +22,7 @@ _SOBEL = [[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]]
 def draw_learned_filter(book: Book) -> None:
     picture, hidden = sketch(_LETTER), Input(_SOBEL)
     start: Array = Input(np.zeros((3, 3)))
-    target, rate = filtered(picture, hidden), inputs(learning_rate=0.01)["learning_rate"]
+    target, rate = filtered(picture, hidden), rate_input(0.01)
 
     def update(kernel: Array, _number: Array) -> tuple[Array, tuple[Array, ...]]:
         step = filter_slopes(Filter(kernel), picture, target)

@@ -11,7 +11,7 @@ from cellgrad.layout import theme
 from cellgrad.layout.addresses import Area, column_letters
 from cellgrad.layout.book import Book
 from cellgrad.layout.lesson_page import LessonPage, is_undefined
-from cellgrad.layout.page import LEFT, inputs
+from cellgrad.layout.page import LEFT, rate_input
 from cellgrad.layout.rules import Limits, limited
 from cellgrad.layout.sheet import Block, Condition
 from cellgrad.layout.tables import Column, counter
@@ -120,7 +120,7 @@ def _draw_updates(page: LessonPage, path: _Visit, names: list[str]) -> tuple[lis
 
 def draw_surface(book: Book, students: Examples) -> None:
     start = limited([[-0.75]], Limits(-20, 20)), limited([2], Limits(-100, 100))
-    rate = inputs(learning_rate=1)["learning_rate"]
+    rate = rate_input(1)
     path, names = _descend(students, start, rate), [f"no. {number + 1}" for number in range(len(students.inputs))]
     sentence = (
         "Each square is the mean loss on the students of One neuron, at one weight and one bias. "

@@ -7,12 +7,11 @@ import numpy as np
 
 from cellgrad.engine.functions import largest_position, quote, text
 from cellgrad.engine.gradients import gradients
-from cellgrad.engine.symbols import Array, Number, as_symbol, copy_of, value_of
+from cellgrad.engine.symbols import Array, Number, as_symbol, copy_of
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series
 from cellgrad.layout.lesson_page import LessonPage
-from cellgrad.layout.page import Told
 from cellgrad.layout.rules import OUT_OF_RANGE, Limits, Rank, Rule, limited
 from cellgrad.layout.sheet import Block
 from cellgrad.layout.tables import Column
@@ -127,7 +126,6 @@ def _class_number(page: LessonPage, target: Array) -> Array:
     """The target as a sparse loss takes it, counting from 0."""
     number: Array = (largest_position(target) - 1)[None]
     _row(page, "y as a class", Column("y as a class", number, decimals=0))
-    page.story[-1] = Told(caption=f"As a class, y is {value_of(number).item():g}.")  # MATCH has no working to print.
     return number
 
 

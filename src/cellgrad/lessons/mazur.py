@@ -4,7 +4,7 @@ import numpy as np
 
 from cellgrad.engine.symbols import Array, Input
 from cellgrad.layout.book import Book
-from cellgrad.layout.page import LEFT, inputs
+from cellgrad.layout.page import LEFT, rate_input
 from cellgrad.maths.activations import BOOK_SIGMOID
 from cellgrad.maths.losses import TEXTBOOK_LOSSES
 from cellgrad.maths.network import Layer
@@ -58,7 +58,7 @@ def draw_example(book: Book) -> OneStep:
         Layer(Input([[0.15, 0.25], [0.20, 0.30]]), Input([0.35, 0.35]), BOOK_SIGMOID),
         Layer(Input([[0.40, 0.50], [0.45, 0.55]]), Input([0.60, 0.60]), BOOK_SIGMOID),
     ]
-    loss, rate = TEXTBOOK_LOSSES["mean_squared_error"], inputs(learning_rate=0.5)["learning_rate"]
+    loss, rate = TEXTBOOK_LOSSES["mean_squared_error"], rate_input(0.5)
     step = take_step(layers, loss, Input([[0.05, 0.10]]), Input([[0.01, 0.99]]), rate, train_biases=False)
     sentence = (
         "From Matt Mazur's “A Step by Step Backpropagation Example”. A hidden unit adds up what "

@@ -7,7 +7,7 @@ from cellgrad.engine.symbols import Array, Input, as_symbol, copy_of, value_of
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.lesson_page import LessonPage
-from cellgrad.layout.page import LEFT, inputs
+from cellgrad.layout.page import LEFT, rate_input
 from cellgrad.layout.tables import Column
 from cellgrad.lessons.book_network import book_layers
 from cellgrad.maths.losses import TEXTBOOK_LOSSES
@@ -107,7 +107,7 @@ def _update(page: LessonPage, step: OneStep) -> None:
 
 def draw_factors(book: Book) -> OneStep:
     layers, row = book_layers(Input([[3], [-2]]), Input([[8]])), Input([[2, 3]])
-    rate = inputs(learning_rate=0.01)["learning_rate"]
+    rate = rate_input(0.01)
     step = take_step(layers, TEXTBOOK_LOSSES["mean_squared_error"], row, Input([[1]]), rate)
     sentence = (
         "If w moves z, and z moves E, then the slope of E against w is the product of those two slopes. "

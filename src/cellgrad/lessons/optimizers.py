@@ -194,8 +194,6 @@ def _draw_problem(book: Book, page: LessonPage, problem: Problem) -> None:
     ):
         page.sheet.write(top, column, item.header, theme.NAME, span)
         page.framed(item, top, column + span, item.symbol.size)
-    best_a, best_b = value_of(problem.best)  # INTERCEPT and SLOPE have no working to print.
-    page.story[-1] = Told(caption=f"By least squares, the best line has a = {best_a:g} and b = {best_b:g}.")
     message = "Every x is the same, so no one line is the best. Type some that differ."
     book.checks.rules.append(
         Rule([problem.x], np.max(problem.x) > np.min(problem.x), Rank.VALUE, OUT_OF_RANGE, message)

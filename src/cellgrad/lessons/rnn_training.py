@@ -12,7 +12,7 @@ from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series, counting
 from cellgrad.layout.lesson_page import unless_blown_up
-from cellgrad.layout.page import LEFT, inputs
+from cellgrad.layout.page import LEFT, rate_input
 from cellgrad.layout.tables import Column, counter
 from cellgrad.lessons import timeline, unrolling
 from cellgrad.maths.layers import rnn
@@ -45,7 +45,7 @@ def _update(weights: _Arrays, given: _Arrays) -> tuple[_Arrays, _Update]:
 
 
 def draw_rnn_training(book: Book) -> None:
-    first, rate = unrolling.one_unit(0.5, 0), inputs(learning_rate=0.5)["learning_rate"]
+    first, rate = unrolling.one_unit(0.5, 0), rate_input(0.5)
     presses = unrolling.button_presses(1, 0, 0, -1, 0, 0, 1, 0)
     lamp = unrolling.latest_marked(presses, presses)
     given = tuple(np.broadcast_to(one, (_UPDATES, *one.shape)) for one in (presses, lamp, rate))

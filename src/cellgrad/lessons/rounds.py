@@ -9,6 +9,7 @@ from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series, counting
 from cellgrad.layout.lesson_page import unless_blown_up
+from cellgrad.layout.page import rate_input
 from cellgrad.layout.tables import Column, counter
 from cellgrad.lessons import book_network
 from cellgrad.maths.nudging import Nudged, nudge_round
@@ -18,7 +19,7 @@ ROUNDS, NEAR_ZERO = 20, 0.01
 
 
 def draw(book: Book) -> None:
-    example, rate = book.shared(book_network.example), book_network.nudge_settings()["learning_rate"]
+    example, rate = book.shared(book_network.example), rate_input(book_network.LEARNING_RATE)
     settings = {**book.shared(book_network.nudge_settings), "learning_rate": rate}
 
     def one_round(kernels: tuple[Array, ...], _: Array) -> tuple[tuple[Array, ...], tuple[Nudged, Nudged]]:

@@ -46,7 +46,7 @@ def work(page: Page, activations: Array, kernels: dict[str, Array], target: Arra
     page.matrix(raised, "exponentials", equation="e = exp(z)")
     page.matrix(probabilities, "probabilities", theme.RESULT, "p = e / Σe")
     page.step("Cross-entropy: the surprise at the right class", 2 * classes + 4)
-    page.matrix(target, "one-hot target y", equation="1 for the right class")
+    page.matrix(target, "one-hot target y", equation="1 for the right class", decimals=None)
     page.matrix(logs, "logarithms", equation="ln p")
     page.matrix(loss, "cross-entropy", theme.RESULT, "−Σ y ln p")
     return [sums, raised, probabilities, logs, loss]

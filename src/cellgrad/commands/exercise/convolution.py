@@ -7,7 +7,7 @@ import numpy as np
 
 from cellgrad.engine.symbols import Array, Input, value_of
 from cellgrad.layout import theme
-from cellgrad.layout.page import LEFT, Page, inputs
+from cellgrad.layout.page import LEFT, Page, rate_input
 from cellgrad.lessons.kernel_gradient import work_back, work_forward, work_update
 from cellgrad.maths.activations import BOOK_RELU
 from cellgrad.maths.filtering import Filter, FilterSlopes, filter_slopes, filtered, pooled
@@ -48,7 +48,7 @@ def _forward(page: Page, layer: Filter, picture: Array, target: Array) -> Filter
 
 def train_kernel(page: Page, random: np.random.Generator) -> list[Array]:
     picture, target = (Input(random.integers(1, 20, shape) / 10) for shape in ((3, 3), (2, 2)))
-    layer, rate = Filter(Input(random.choice(_WEIGHTS, (2, 2), False))), inputs(learning_rate=0.05)["learning_rate"]
+    layer, rate = Filter(Input(random.choice(_WEIGHTS, (2, 2), False))), rate_input(0.05)
     step = _forward(page, layer, picture, target)
     work_back(page, 6, step, 3)
     new_kernel = work_update(page, 5, layer.kernel, step.gradient, rate)
