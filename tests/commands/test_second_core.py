@@ -95,7 +95,8 @@ def test_none_is_started_on_one_core_or_inside_another_program(shared, monkeypat
 def test_a_script_with_no_main_guard_runs_once_and_writes_what_one_core_does(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
-        "import cellgrad\nopen('runs', 'a').write('x')\ncellgrad.exercise('forward', count=8, output='all')"
+        "import cellgrad\nwith open('runs', 'a') as runs: runs.write('x')\n"
+        "cellgrad.exercise('forward', count=8, output='all')"
     )
     ran = subprocess.run([sys.executable, "-W", "error", script], cwd=tmp_path, capture_output=True, check=True)
     assert ((tmp_path / "runs").read_text(), ran.stderr) == ("x", b"")

@@ -53,6 +53,8 @@ def on_two_cores(work: Callable[[Job], Done], jobs: Sequence[Job]) -> Iterator[I
         process.wait()
         if dealer.ident is None:
             process.communicate()  # The dealer would have closed the pipes.
+        else:
+            dealer.join(1)
 
 
 def _second_python() -> "subprocess.Popen[bytes] | None":
@@ -91,7 +93,7 @@ def _deal(
 def serve() -> None:
     """The second Python. It keeps its results until the end, since the first is slow to read while it is busy."""
     gc.set_threshold(200_000)  # Sweeping often only costs time.
-    requests, replies = sys.stdin.buffer, open(sys.stdout.fileno(), "wb", closefd=False)  # noqa: PTH123, SIM115
+    requests, replies = sys.stdin.buffer, open(sys.stdout.fileno(), "wb", closefd=False)  # noqa: SIM115
     sys.stdout = sys.stderr
     done: dict[int, Any] = {}
     while True:

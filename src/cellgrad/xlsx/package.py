@@ -8,7 +8,7 @@ from typing import Any, cast
 import openpyxl
 from openpyxl.cell import Cell
 from openpyxl.chart._chart import ChartBase
-from openpyxl.drawing.spreadsheet_drawing import AnchorMarker, TwoCellAnchor
+from openpyxl.drawing.spreadsheet_drawing import AnchorMarker, SpreadsheetDrawing, TwoCellAnchor
 from openpyxl.formatting.rule import ColorScaleRule, DataBarRule, Rule
 from openpyxl.styles import Alignment, Border, Font, PatternFill, Protection, Side
 from openpyxl.styles.cell_style import StyleArray
@@ -16,6 +16,7 @@ from openpyxl.styles.differential import DifferentialStyle
 from openpyxl.styles.numbers import NumberFormat
 from openpyxl.styles.stylesheet import write_stylesheet
 from openpyxl.workbook.defined_name import DefinedName
+from openpyxl.worksheet._writer import WorksheetWriter
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.dimensions import ColumnDimension
 from openpyxl.worksheet.hyperlink import Hyperlink
@@ -161,7 +162,7 @@ class Package:
 
     def parts(self) -> dict[str, bytes]:
         buffer = io.BytesIO()
-        ExcelWriter(self._book, zipfile.ZipFile(buffer, "w")).save()
+        _InMemory(self._book, zipfile.ZipFile(buffer, "w")).save()
         with zipfile.ZipFile(buffer) as archive:
             return {name: archive.read(name) for name in archive.namelist()}
 
@@ -210,6 +211,19 @@ class Package:
                 ),
             )
         _set_up_printing(target, sheet, extent)
+
+
+class _InMemory(ExcelWriter):
+    """openpyxl's own puts each sheet in a temporary file, which a process that is stopped would leave behind."""
+
+    def write_worksheet(self, ws: Any) -> None:
+        ws._drawing = SpreadsheetDrawing()
+        ws._drawing.charts = ws._charts
+        writer: Any = WorksheetWriter(ws, io.BytesIO())
+        writer.write()
+        ws._rels = writer._rels
+        cast(Any, self)._archive.writestr(ws.path[1:], writer.read())
+        self.manifest.append(ws)
 
 
 class _Placeholder(ChartBase):
