@@ -15,11 +15,9 @@ from cellgrad.importers.keras_graph import KerasGraph, KerasLayer, Source, flatt
 from cellgrad.importers.keras_layers import Results, Settings, unchanged
 from cellgrad.importers.keras_weights import SAVE_AGAIN, read_weight
 from cellgrad.importers.labels import unused_label
-from cellgrad.importers.model import MOST_WEIGHTS, Field, Gives, Model, Weights, check_weight_count, numbered
+from cellgrad.importers.model import MOST_NUMBERS, Field, Gives, Model, Weights, check_weight_count, numbered
 from cellgrad.maths.activations import ACTIVATIONS
 from cellgrad.maths.network import Layer
-
-MOST_VALUES = 3_000_000  # In one layer's result. Each would need a cell.
 
 Tensors = Sequence[Sequence[Array]]  # The results of each step.
 Fetch = Callable[[KerasLayer, str, Sequence[int], Sequence[int] | None, Any], Array]
@@ -75,8 +73,8 @@ def _run(graph: KerasGraph, case: Array, fetch: Fetch) -> Tensors:
 
 
 def _check_size(what: str, count: int) -> None:
-    if count > MOST_VALUES:
-        raise InputError(f"{what} has {count:,} values, and a workbook holds {MOST_VALUES:,}. Use a smaller model.")
+    if count > MOST_NUMBERS:
+        raise InputError(f"{what} has {count:,} values, and a workbook holds {MOST_NUMBERS:,}. Use a smaller model.")
 
 
 def _function(graph: KerasGraph, case: Array, weights: Weights) -> Array:
@@ -156,7 +154,7 @@ def _dense_layers(graph: KerasGraph, weights: Weights, tensors: Tensors) -> list
             layers.append(Layer(kernel, weights.get(f"{layer.label} bias", np.zeros(kernel.shape[1])), activation))
         elif layers and layers[-1].activation.name == "linear":
             layers[-1] = layers[-1]._replace(activation=activation)
-        elif width**2 > MOST_WEIGHTS:
+        elif width**2 > MOST_NUMBERS:
             return []
         else:
             layers.append(Layer(np.eye(width), np.zeros(width), activation))

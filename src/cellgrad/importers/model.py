@@ -9,7 +9,7 @@ from cellgrad.engine.symbols import Array
 from cellgrad.errors import InputError
 from cellgrad.maths.network import Layer
 
-MOST_WEIGHTS = 3_000_000
+MOST_NUMBERS = 3_000_000  # Of weights, of inputs, or in one layer's result. Each would need a cell.
 
 Gives = Literal["numbers", "probabilities", "logits", "scores"]
 Label = str | float
@@ -51,8 +51,8 @@ def numbered(count: int, prefix: str = "x") -> list[Field]:
 
 
 def check_weight_count(count: int) -> None:
-    if count > MOST_WEIGHTS:
-        raise InputError(f"The model has {count:,} weights, and a workbook holds {MOST_WEIGHTS:,}. Use a smaller one.")
+    if count > MOST_NUMBERS:
+        raise InputError(f"The model has {count:,} weights, and a workbook holds {MOST_NUMBERS:,}. Use a smaller one.")
 
 
 def needed(module: str, extra: str, purpose: str) -> ModuleType:

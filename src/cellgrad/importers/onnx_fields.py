@@ -9,7 +9,7 @@ import numpy as np
 
 from cellgrad.engine.symbols import Array
 from cellgrad.errors import InputError
-from cellgrad.importers.model import MOST_WEIGHTS, Field, Label, numbered
+from cellgrad.importers.model import MOST_NUMBERS, Field, Label, numbered
 from cellgrad.importers.onnx_graph import OnnxCall, OnnxGraph, Port, Rehearsal, leading_to
 from cellgrad.importers.onnx_operators import ONNX_MOVERS
 
@@ -50,8 +50,8 @@ def _shapes(ports: Sequence[Port], example: Array | None) -> list[list[int]]:
 def blank_inputs(ports: Sequence[Port], example: Array | None) -> dict[str, Array]:
     """One case of zeros and empty text, in the graph's own types."""
     shapes = _shapes(ports, example)
-    if not 0 < (count := sum(map(math.prod, shapes))) <= MOST_WEIGHTS:
-        raise InputError(f"it takes {count:,} numbers for one case, and a workbook holds 1 to {MOST_WEIGHTS:,}.")
+    if not 0 < (count := sum(map(math.prod, shapes))) <= MOST_NUMBERS:
+        raise InputError(f"it takes {count:,} numbers for one case, and a workbook holds 1 to {MOST_NUMBERS:,}.")
     return {
         port.name: np.full(shape, "" if port.dtype == object else 0, port.dtype)
         for port, shape in zip(ports, shapes, strict=True)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cellgrad.engine.symbols import Array
+from cellgrad.importers.labels import unused_label
 from cellgrad.importers.onnx_graph import OnnxCall, Rehearsal
 from cellgrad.importers.onnx_layers import ONNX_LAYERS
 from cellgrad.importers.onnx_operators import ONNX_ACTIVATIONS, ONNX_MOVERS
@@ -68,12 +69,8 @@ def onnx_weight_names(calls: Sequence[OnnxCall], rehearsal: Rehearsal) -> dict[s
     taken = {call.label for call in calls}
     for operand in dict.fromkeys(operand for call in calls for operand in call.operands):
         if operand in rehearsal.stored and _is_weight(rehearsal.values[operand], readers[operand]):
-            stem = name = _by_role(operand, readers, rehearsal)
-            number = 1
-            while name in taken:
-                name = f"{stem} {(number := number + 1)}"
-            taken.add(name)
-            names[operand] = name
+            names[operand] = unused_label(_by_role(operand, readers, rehearsal), taken, "{} {}")
+            taken.add(names[operand])
     return names
 
 
