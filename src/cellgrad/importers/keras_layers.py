@@ -198,7 +198,7 @@ def _channels_first(function: Callable[[LayerView, Array], Array]) -> Callable[[
 
 def _window(settings: Settings, values: Array) -> Window:
     size = settings.get("kernel_size") or settings["pool_size"]
-    window = Window(size, settings["strides"], settings.get("dilation_rate", [1] * len(size)), [(0, 0)] * len(size))
+    window = Window.unpadded(size, settings["strides"], settings.get("dilation_rate", ()))
     return {
         "valid": window,
         "same": window.padded_alike(values.shape[2:]),
@@ -225,7 +225,7 @@ def _depthwise(layer: LayerView, values: Array) -> Array:
     if "filters" in layer.settings:
         values = layers.convolve(values, kernel, None, window, channels)
         kernel = _kernel(layer, "pointwise kernel", point, channels * depth, layer.settings["filters"])
-        window, channels = Window(point, point, point, [(0, 0)] * len(point)), 1
+        window, channels = Window.unpadded(point), 1
     return layers.convolve(values, kernel, _optional(layer, "use_bias", "bias", [len(kernel)]), window, channels)
 
 

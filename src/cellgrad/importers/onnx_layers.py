@@ -27,9 +27,9 @@ def _gemm(
 
 
 def _window(values: Array, size: Lengths, strides: Lengths, dilations: Lengths, pads: Lengths, auto_pad: str) -> Window:
-    count = len(size)
-    padding = list(zip(pads[:count], pads[count:], strict=True)) if pads and auto_pad != "VALID" else [(0, 0)] * count
-    window = Window(size, strides or [1] * count, dilations or [1] * count, padding)
+    window = Window.unpadded(size, strides, dilations)
+    if pads and auto_pad != "VALID":
+        window = window._replace(padding=list(zip(pads[: len(size)], pads[len(size) :], strict=True)))
     return window.padded_alike(values.shape[2:], auto_pad == "SAME_UPPER") if auto_pad.startswith("SAME") else window
 
 

@@ -12,17 +12,15 @@ from cellgrad.maths.layers import Squash, Window, convolve, max_pool
 from cellgrad.maths.optimizers import sgd
 
 
-def _window(size: tuple[int, ...], strides: tuple[int, ...]) -> Window:
-    return Window(size, strides, (1, 1), [(0, 0)] * 2)
-
-
 def filtered(picture: Array, kernel: Array, bias: Array | None = None, stride: int = 1) -> Array:
-    return convolve(picture[None, None], kernel[None, None], bias, _window(kernel.shape, (stride, stride)))[0, 0]
+    return convolve(picture[None, None], kernel[None, None], bias, Window.unpadded(kernel.shape, (stride, stride)))[
+        0, 0
+    ]
 
 
 def pooled(picture: Array, size: tuple[int, ...] = (2, 2), pool: Callable[[Array, Window], Array] = max_pool) -> Array:
     """Over windows that do not overlap."""
-    return pool(picture[None, None], _window(size, size))[0, 0]
+    return pool(picture[None, None], Window.unpadded(size, size))[0, 0]
 
 
 class Filter(NamedTuple):

@@ -23,6 +23,12 @@ class Window(NamedTuple):
     dilations: Sequence[int]
     padding: Sequence[tuple[int, int]]  # Before and after.
 
+    @classmethod
+    def unpadded(cls, size: Sequence[int], strides: Sequence[int] = (), dilations: Sequence[int] = ()) -> "Window":
+        """Strides and dilations are 1 unless they are given."""
+        ones = [1] * len(size)
+        return cls(size, strides or ones, dilations or ones, [(0, 0)] * len(size))
+
     @property
     def reach(self) -> list[int]:
         return [(size - 1) * dilation + 1 for size, dilation in zip(self.size, self.dilations, strict=True)]

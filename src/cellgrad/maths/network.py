@@ -38,10 +38,6 @@ class Layer(NamedTuple):
 POOLED = 2  # Rows, and columns, that become one.
 
 
-def _square(size: int, stride: int) -> Window:
-    return Window((size, size), (stride, stride), (1, 1), ((0, 0), (0, 0)))
-
-
 class Convolution(Layer):
     """Square filters, with no padding, and then max pooling. The kernel is (filters, channels, rows, columns)."""
 
@@ -49,10 +45,10 @@ class Convolution(Layer):
         return kernel
 
     def weigh(self, inputs: Array) -> Array:
-        return convolve(inputs, self.kernel, self.bias, _square(self.kernel.shape[-1], 1))
+        return convolve(inputs, self.kernel, self.bias, Window.unpadded(self.kernel.shape[2:]))
 
     def pool(self, activations: Array) -> Array:
-        return max_pool(activations, _square(POOLED, POOLED))
+        return max_pool(activations, Window.unpadded((POOLED, POOLED), (POOLED, POOLED)))
 
 
 class Dropout(NamedTuple):
