@@ -14,7 +14,7 @@ from cellgrad.importers.onnx_operators import BEFORE_OPSET_13, ONNX_OPERATORS
 
 # Attributes that cannot change a prediction.
 _IGNORED = ("momentum", "seed", "stash_type", "saturate", "round_mode", "storage_order", "hidden_size", "multi_class")
-_TRUNCATING = ("Div", "Pow", "ReduceMean", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "Gemm", "Erf", "Shrink")
+_TRUNCATING = ("Div", "Pow", "ReduceMean", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "Gemm", "Erf")
 _WRAPPING = (*_TRUNCATING, "Add", "Sub", "Mul", "Neg", "Abs", "MatMul", "Einsum", "CumSum", "Cast", "CastLike")
 
 

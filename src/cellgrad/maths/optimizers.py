@@ -13,7 +13,7 @@ import numpy as np
 from cellgrad.engine.symbols import Array, Number
 from cellgrad.maths.arrays import EPSILON, Settings
 
-Variables = Mapping[str, Array]  # By the names in `STATE_LABELS` and `STATE_EQUATIONS`.
+Variables = Mapping[str, Array]  # By the names in `STATE_LABELS`.
 Update = tuple[Array, Variables]
 
 
@@ -127,8 +127,8 @@ STATE_LABELS = {
     "power_1": "β₁ᵗ", "power_2": "β₂ᵗ", "rate": "rateₜ", "fade": "decayᵗ", "mu": "μₜ", "next_mu": "μₜ₊₁",
     "product": "Πμ", "ahead": "ahead",
 }
-STATE_EQUATIONS = {
-    "velocity": "momentum × velocity + g × rate", "m": "β₁ m + (1 − β₁) g", "v": "running mean of g²",
+STATE_EQUATIONS = {  # That of v is in `equation_of`.
+    "velocity": "momentum × velocity + g × rate", "m": "β₁ m + (1 − β₁) g",
     "total": "total + g²", "move": "g √(u + ε) / √(v + ε)", "u": "ρ u + (1 − ρ) move²", "peak": "max(β₂ peak, |g|)",
     "power_1": "the last × β₁", "power_2": "the last × β₂", "rate": "rate √(1 − β₂ᵗ) / (1 − β₁ᵗ)",
     "fade": "the last × decay", "mu": "β₁ (1 − decayᵗ / 2)", "next_mu": "μₜ, a step on", "product": "Πμ × μₜ",

@@ -1,1 +1,1 @@
-"""Users' tables, MNIST, Keras files and the published numbers."""
+"""Users' tables, MNIST, network files and the published numbers."""

@@ -126,12 +126,10 @@ def table_rows(fit: LineFit, gap: int = 0) -> list[tuple[LineUpdate, Array, Arra
     return [(update, data_rows, data_rows[:, -1] + fit.step.summed) for update, data_rows in rows]
 
 
-def draw_line_table(
-    page: Page, fit: LineFit, top: int, left: int = FIRST_COLUMN, gap: int = 0, decimals: int = 4
-) -> int:
+def draw_line_table(page: Page, fit: LineFit, top: int, left: int = FIRST_COLUMN, gap: int = 0) -> None:
     """Equations in row `top`, then headers, then the table; with a `gap`, each batch has its own header.
 
-    The first pass holds the data, unless they have cells already. Returns the last row.
+    The first pass holds the data, unless they have cells already.
     """
     sheet, columns = page.sheet, line_columns(fit, fit.first)
     phases = [(update, rows + top + 2, updates + top + 2) for update, rows, updates in table_rows(fit, gap)]
@@ -152,7 +150,7 @@ def draw_line_table(
         told, columns = [], line_columns(fit, update)
         for places in where.values():
             column, is_data = columns[places[0] - left], places[0] < left + 2
-            shown = None if is_data and isinstance(fit.x, Input) else decimals
+            shown = None if is_data and isinstance(fit.x, Input) else 4
             written = (rows > first_pass[-1]).ravel() if is_data and holds_data else None
             for symbol, down, bold in (
                 (column.values, rows if column.per_row else updates, False),
@@ -180,4 +178,3 @@ def draw_line_table(
             [f"pass {number}" for number in range(1, len(starts) + 1)], starts, left - 1, theme.NAME.but(bold=True)
         )
     page.bottom = max(page.bottom, *(int(updates[-1]) for _, _, updates in phases))
-    return page.bottom

@@ -1,1 +1,1 @@
-"""`mnist`: the published experiments."""
+"""`mnist`: the published experiments and a convolutional one."""

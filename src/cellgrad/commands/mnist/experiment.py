@@ -232,9 +232,6 @@ class Experiment(Result):
         setup |= {name.replace("_", " "): self._settings[name] for name in shown} | dropout_labels(self._dropout)
         return Record(self.name, setup, self.history, self.layers[-1].kernel, self.confusion, self.published)
 
-    def credit(self) -> str:
-        return credit([self])
-
     def _report(self) -> Book:
         images, wrong = self._images, np.flatnonzero(self._predicted != self._images.test_labels)[:4]
         first = [
@@ -245,13 +242,10 @@ class Experiment(Result):
             (f"labelled {images.test_labels[row]}, taken for {self._predicted[row]}", images.test_images[row])
             for row in wrong
         ]
-        return report_workbook(
-            self.record(),
-            [("The first training images", first), ("Its first mistakes on the test images", mistaken)][
-                : 1 + bool(mistaken)
-            ],
-            self.credit(),
-        )
+        pictures = [("The first training images", first)]
+        if mistaken:
+            pictures.append(("Its first mistakes on the test images", mistaken))
+        return report_workbook(self.record(), pictures, credit([self]))
 
     def _digit(self) -> Book:
         kind = "convolutional" if self._stages else "–".join(map(str, self._network.sizes))
@@ -262,7 +256,7 @@ class Experiment(Result):
             self._images.test_labels[:IMAGES_ON_OFFER],
             find_frame(self._images.train_images),
             about,
-            self.credit(),
+            credit([self]),
         )
 
     def to_excel(self, path: PathLike, *, force: bool = False) -> list[Path]:

@@ -20,9 +20,7 @@ from cellgrad.layout.tables import Column
 from cellgrad.views.training_tables import draw_training_tables
 
 
-def training_workbook(
-    trained: TrainingRun, sentence: str, notes: Sequence[str], cases: Array, blow_up: str = ""
-) -> Book:
+def training_workbook(trained: TrainingRun, sentence: str, notes: Sequence[str], cases: Array, blow_up: str) -> Book:
     """The `notes` say what was done to the data, `cases` go on Predict, and `blow_up` says why a run was cut short."""
     book, summary = open_summary(trained.model(), sentence)
     ending = ending_of(trained, blow_up)
