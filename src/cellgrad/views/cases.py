@@ -43,7 +43,7 @@ def marks(given: Array, labels: Array) -> Array:
     return np.where(same, 1.0, 0.0)
 
 
-def _filled(cells: Array, fill: Array | str) -> Array:
+def filled_with(cells: Array, fill: Array | str) -> Array:
     """A formula would otherwise read an empty cell as 0."""
     values = np.where(np.equal(value_of(cells), np.array(None)), np.array(value_of(fill), object), value_of(cells))
     return apply(
@@ -57,8 +57,8 @@ def _filled(cells: Array, fill: Array | str) -> Array:
 
 def _given(question: Question, cells: Array) -> Array:
     if question.fill is not None:
-        return _filled(cells, question.fill)
-    return _filled(cells, "") if question.labels is not None and question.labels.dtype == float else cells
+        return filled_with(cells, question.fill)
+    return filled_with(cells, "") if question.labels is not None and question.labels.dtype == float else cells
 
 
 def _encoded(question: Question, given: Array) -> Array:

@@ -10,7 +10,7 @@ from cellgrad.engine.functions import decimals_for, if_error, largest_position, 
 from cellgrad.engine.symbols import Array, Input, apply, value_of
 from cellgrad.layout.rules import Limits, limited
 from cellgrad.maths.losses import Loss
-from cellgrad.views.cases import Question, marks, spelled
+from cellgrad.views.cases import Question, filled_with, marks, spelled
 
 if TYPE_CHECKING:
     from cellgrad.readers.dataset import Variable
@@ -34,15 +34,8 @@ class Split:
         return apply(operations.INDEX, column, self.places, value=value_of(column)[self.order])
 
     def with_holes(self, column: Array) -> Array:
-        """Arranged, with empty text for an empty cell, which a formula would otherwise turn into 0."""
-        cells = self.arranged(column)
-        return apply(
-            operations.IF,
-            cells == "",
-            "",
-            cells,
-            value=np.where(np.equal(value_of(cells), np.array(None)), "", value_of(cells)),
-        )
+        """Arranged, with empty text for an empty cell."""
+        return filled_with(self.arranged(column), "")
 
 
 class Numbers:
