@@ -72,9 +72,18 @@ class Export(WorkbookResult):
     """A model and the rows that it predicts. `difference` is None unless the original could be run beside it."""
 
     def __init__(
-        self, model: Model, rows: Array | None, names: Sequence[str], source: str, notes: Sequence[str]
+        self,
+        model: Model,
+        rows: Array | None,
+        names: Sequence[str],
+        source: str,
+        notes: Sequence[str],
+        for_workbook: bool,
     ) -> None:
         self._rows = _made_up(model, 1) if rows is None else rows
+        self._is_known_to_fit = for_workbook
+        if for_workbook:  # Otherwise a model of any size may give its outputs.
+            check_fit(model, self._rows)
         self._names, self._source, self._notes, self.parameters = names, source, notes, model.parameters
         self.outputs = _outputs(model, self._rows)
         if (undefined := np.flatnonzero(~np.isfinite(self.outputs).all(axis=1))).size:
@@ -136,6 +145,8 @@ class Export(WorkbookResult):
         return "\n".join([*lines, *self._notes, *(f"Wrote {path}" for path in self.files)])
 
     def _book(self) -> Book:
+        if not self._is_known_to_fit:
+            check_fit(self._model, self._rows)
         return PredictionWorkbook(self._model, self._rows, self.outputs.shape[1], self._source).book
 
 
@@ -216,12 +227,9 @@ def export(
             found, notes = found._replace(fields=fields), notes + read
     except InputError as error:
         raise InputError(f"{error}\n{found.caveat}".strip()) from None
-    if output is not None:
-        check_fit(found, _made_up(found, 1) if rows is None else rows)
     source = as_path(model).name if isinstance(model, str | os.PathLike) else "Your model"
-    result = Export(found, rows, [field.name for field in found.fields] * is_named, source, notes).made_from(
-        data, model
-    )
+    names = [field.name for field in found.fields] if is_named else []
+    result = Export(found, rows, names, source, notes, for_workbook=output is not None).made_from(data, model)
     if output is not None:
         result.to_excel(output, force=force)
     return result

@@ -61,8 +61,9 @@ def check_fit(model: Model, rows: Array) -> None:
 
 
 class PredictionWorkbook:
+    """Of a model and rows that have passed `check_fit`."""
+
     def __init__(self, model: Model, rows: Array, outputs: int, source: str) -> None:
-        check_fit(model, rows)
         self._model, self._cases, self._names = model, Cases(questions_of(model), rows), output_names(model, outputs)
         self._classes = as_labels(model.classes) if model.classes else None
         scale = "scaled as the model expects them" if model.layers else "as the model expects them"
