@@ -1,23 +1,17 @@
 """A trained network's weights as sheets, a row per unit."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 import orjson
 
 from cellgrad.engine.lineage import parents
 from cellgrad.engine.symbols import Array, Input, as_symbol
-from cellgrad.errors import InputError
 from cellgrad.layout import theme
-from cellgrad.layout.addresses import LAST_COLUMN
 from cellgrad.layout.book import Book
-from cellgrad.layout.planning import MOST_CELLS
 from cellgrad.layout.rules import order_rule
 from cellgrad.layout.tables import Column, counter
 from cellgrad.maths.network import Layer
-
-MOST_PRODUCTS = 1_000_000_000  # Weights × examples: the multiplications of one recalculation.
 
 
 def live_layers(layers: Sequence[Layer]) -> list[Layer]:
@@ -56,33 +50,6 @@ def draw_weight_sheets(
             block.style = block.style.but(number_format="0.0000", shrink=True)
         sheet.widths[1], sheet.frozen = 5, (sheet.frozen[0], 2)
         book.checks.rules += order_rule(sheet, [rows])  # The next layer reads the units by their places.
-
-
-def check_cases(count: int, cells: int, products: int) -> None:
-    """Refuse what no spreadsheet program would open in reasonable time, given what each case takes."""
-    fitting = min(MOST_CELLS // cells, MOST_PRODUCTS // max(products, 1))
-    if not fitting:
-        raise InputError(
-            f"One case takes {cells:,} cells or more and {products:,} multiplications; "
-            f"the limits are {MOST_CELLS:,} and {MOST_PRODUCTS:,}. Use a smaller model."
-        )
-    if count > fitting:
-        raise InputError(
-            f"{count:,} rows through this network would take too long to recalculate. Give --data at most {fitting:,}."
-        )
-
-
-def check_size(sizes: Sequence[int], rows: int, other_columns: int = 0) -> None:
-    weights, columns = (
-        sum(inputs * units for inputs, units in pairwise(sizes)),
-        5 + other_columns + sizes[0] + 3 * sum(sizes[1:]) + 2 * sizes[-1],
-    )
-    if weights > MOST_CELLS or columns > LAST_COLUMN:
-        raise InputError(
-            f"That network needs {weights:,} weight cells and up to {columns:,} columns; "
-            f"the limits are {MOST_CELLS:,} and {LAST_COLUMN:,}. Use a smaller one."
-        )
-    check_cases(rows, columns, weights)
 
 
 def shortened(layers: Sequence[Layer]) -> list[Layer]:

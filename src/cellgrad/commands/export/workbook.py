@@ -17,7 +17,8 @@ from cellgrad.maths.network import forward
 from cellgrad.views.cases import Cases, Question, as_labels, spelled
 from cellgrad.views.layers import forward_columns, layer_sizes, unit_names
 from cellgrad.views.predictions import Decision, Outcome, decide, draw_predictions, unchecked
-from cellgrad.views.weights import check_cases, check_size, draw_weight_sheets, live_layers
+from cellgrad.views.size_limits import check_cases, check_size
+from cellgrad.views.weights import draw_weight_sheets, live_layers
 
 _WIDEST = LAST_COLUMN - 10
 

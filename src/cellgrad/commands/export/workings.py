@@ -32,7 +32,7 @@ from cellgrad.layout.planning import Plan
 from cellgrad.layout.tables import Column, counter
 from cellgrad.layout.tiled import make_room, put_tiles
 from cellgrad.views.predictions import FIRST_ROW, Outcome, unchecked
-from cellgrad.views.weights import check_cases
+from cellgrad.views.size_limits import check_cases
 
 NO_WORKINGS = "no workings"
 _COLUMNS = 64

@@ -41,7 +41,8 @@ from cellgrad.readers.mnist import ImageSet
 from cellgrad.readers.published import mnist_figures
 from cellgrad.views.confusion import scores
 from cellgrad.views.history import network_facts
-from cellgrad.views.weights import check_size, shortened
+from cellgrad.views.size_limits import check_size
+from cellgrad.views.weights import shortened
 from cellgrad.xlsx.files import PathLike
 
 if TYPE_CHECKING:
