@@ -11,6 +11,8 @@ from cellgrad.importers.model import Model, numbered
 from cellgrad.maths.activations import ACTIVATIONS
 from cellgrad.maths.network import Layer, predict
 
+_OTHER_NAMES = {"None": "linear", "identity": "linear", "logistic": "sigmoid"}  # Keras's and scikit-learn's.
+
 
 def finite_numbers(what: str, values: Any, axes: int) -> Array:
     try:
@@ -46,18 +48,7 @@ def _layers(model: Sequence[Sequence[Any]]) -> list[Layer]:
                 "A kernel is (inputs, units); transpose PyTorch's."
             )
         name = str(getattr(given[2], "name", given[2]))
-        # Keras's and scikit-learn's names.
-        layers.append(
-            Layer(
-                kernel,
-                bias,
-                choose(
-                    "activation",
-                    {"None": "linear", "identity": "linear", "logistic": "sigmoid"}.get(name, name),
-                    ACTIVATIONS,
-                ),
-            )
-        )
+        layers.append(Layer(kernel, bias, choose("activation", _OTHER_NAMES.get(name, name), ACTIVATIONS)))
     if not layers:
         raise InputError("The model has no layers. Give a list of (kernel, bias, activation).")
     return layers

@@ -58,6 +58,11 @@ def blank_inputs(ports: Sequence[Port], example: Array | None) -> dict[str, Arra
     }
 
 
+def _marks_with_one(settings: Mapping[str, Any]) -> bool:
+    """Whether a LabelEncoder gives 1 for its only key, and 0 for anything else."""
+    return settings.get("values_int64s") == [1] and settings.get("default_int64") == 0
+
+
 class OnnxFields:
     """The fields, and the graph's calls, with its own encoding of labels and filling of gaps left to the fields."""
 
@@ -123,10 +128,7 @@ class OnnxFields:
             elif operator == "Cast" or math.isnan(settings.get("replaced_value_float", 0)):
                 origins[result] = origins[operands[0]]
                 self._mark(origins[result], None, settings.get("imputed_value_floats"))
-            elif (settings.get("values_int64s"), settings.get("default_int64")) == (
-                [1],
-                0,
-            ) and "keys_strings" in settings:
+            elif "keys_strings" in settings and _marks_with_one(settings):
                 (gap_tests[result],) = settings["keys_strings"]
             elif labels := next((settings[key] for key in _LABEL_LISTS if key in settings), None):
                 self._encoded_places[result] = places = origins[operands[0]]

@@ -219,6 +219,7 @@ def from_scikit_learn(estimator: Any) -> Model:
         outputs = getattr(estimator, method)(table.to_numpy() if own_names is None else table)
         return np.asarray(outputs, float).reshape(len(rows), -1)
 
+    classes = [] if predictor.gives == "numbers" else estimator.classes_.tolist()
     return Model(
         function,
         flow.weights,
@@ -226,9 +227,7 @@ def from_scikit_learn(estimator: Any) -> Model:
         sum(array.size for layer in predictor.layers for array in layer.weights.values() if array is not None),
         knows_names=own_names is not None,
         gives=predictor.gives,
-        classes=[]
-        if predictor.gives == "numbers"
-        else [one if isinstance(one, bool) else as_label(one) for one in estimator.classes_.tolist()],
+        classes=[one if isinstance(one, bool) else as_label(one) for one in classes],
         original=original,
         columns=flow.names,
     )

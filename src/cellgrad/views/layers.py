@@ -53,9 +53,9 @@ def _pass_columns(
     steps = [
         ("sums", passed.sums, "z", summed if layer.bias is None else f"{summed} + b"),
         *((label, values, "", equation) for label, equation, values in passed.workings),
-        *[("activations", passed.activations, "a", layer.activation.equation)]
-        * (passed.activations is not passed.sums),
     ]
+    if passed.activations is not passed.sums:
+        steps.append(("activations", passed.activations, "a", layer.activation.equation))
     columns = [
         Column(f"{where} {label}".strip(), values, equation=f"{letter} = " * bool(letter) + equation, names=units)
         for label, values, letter, equation in steps
@@ -151,14 +151,12 @@ def draw_backward(
     calculated = [worked.losses]
     for number in range(len(layers), 0, -1):
         (arriving, deltas), gradient = worked.slopes[number - 1], gradients[number - 1]
-        items, equation = (
-            [],
-            "p − y" if arriving is None else loss.derivative if number == len(layers) else "next δ · Wᵀ",
-        )
+        equation = "p − y" if arriving is None else loss.derivative if number == len(layers) else "next δ · Wᵀ"
         if len(names[-1]) == 1:
             equation = equation.removesuffix(" / n")
         elif arriving is None and loss.name == "binary_crossentropy":
             equation = "(p − y) / n"
+        items = []
         if arriving is not None and arriving is not deltas:
             items.append(Column("slope s", arriving, theme.GRADIENT, f"s = {equation}", 4))
             equation = layers[number - 1].activation.derivative

@@ -129,10 +129,8 @@ def _invented(
     batch_size: int = 1,
     seed: int = 0,
 ) -> GivenNetwork:
-    sizes, examples = (
-        [whole("layers", size, 1, MOST_UNITS) for size in layers],
-        whole("batch-size", batch_size, 1, MOST_EXAMPLES),
-    )
+    sizes = [whole("layers", size, 1, MOST_UNITS) for size in layers]
+    examples = whole("batch-size", batch_size, 1, MOST_EXAMPLES)
     if len(sizes) < 2:
         raise InputError("--layers needs two sizes or more, from the inputs to the outputs, as in 2,3,1.")
     check_dimensions(sizes, examples)

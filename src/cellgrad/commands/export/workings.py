@@ -168,10 +168,8 @@ class Workings:
                 f"The workings of {len(headings):,} cases would pass Excel's last row. "
                 f"Give --data at most {fitting - 1:,}."
             )
-        shifts, heights = (
-            height * np.arange(len(headings)),
-            {row: points for row, points in sheet.heights.items() if row > top},
-        )
+        shifts = height * np.arange(len(headings))
+        heights = {row: points for row, points in sheet.heights.items() if row > top}
         for shift, heading in zip(shifts.tolist(), headings, strict=True):
             page.heading(top + shift, 2, _COLUMNS, heading, numbered=False)
             sheet.texts += [text._replace(row=text.row + shift) for text in labels] if shift else []

@@ -120,12 +120,8 @@ class Experiment(Result):
         self, trainer: Trainer, training: Examples, held_out: Examples, log: Callable[[str], object]
     ) -> int | None:
         """Returns the epoch in which the run blew up, if it did."""
-        size, epochs, rows, sizes = (
-            self.recipe.batch_size,
-            self.recipe.epochs,
-            len(training.inputs),
-            self._network.sizes,
-        )
+        size, epochs = self.recipe.batch_size, self.recipe.epochs
+        rows, sizes = len(training.inputs), self._network.sizes
         random = np.random.default_rng(self.seed)
         self._weights = self._network.initial_weights(random).astype(np.float32)
         is_penalised = bool(self.recipe.l1 or self.recipe.l2)

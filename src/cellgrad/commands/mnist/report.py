@@ -84,10 +84,8 @@ def report_workbook(record: Record, pictures: Sequence[tuple[str, Sequence[tuple
     }
     if compared := [name for name in ours if name in record.published]:
         page.step("Beside the published run", 9, numbered=False)
-        theirs, mine = (
-            Input([record.published[name] for name in compared]),
-            np.stack([ours[name] for name in compared]),
-        )
+        theirs = Input([record.published[name] for name in compared])
+        mine = np.stack([ours[name] for name in compared])
         gaps = 100 * (mine - theirs)
         marks = np.where(np.abs(gaps) <= record.published["band"], theme.RIGHT_MARK, theme.WRONG_MARK)
         *_, ticks = page.table(

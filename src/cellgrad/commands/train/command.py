@@ -290,19 +290,11 @@ class Training(WorkbookResult):
         if self.diverged:
             lines.append(self._ending())
         else:
-            shown = sample(self.epochs, _PRINTED_EPOCHS)
-            lines.append(
-                aligned(
-                    [
-                        ["epoch", *self._history],
-                        *(
-                            [str(epoch + 1), *(f"{values[epoch]:.4f}" for values in self._history.values())]
-                            for epoch in shown
-                        ),
-                    ]
-                )
-                + "\n"
-            )
+            rows = [
+                [str(epoch + 1), *(f"{values[epoch]:.4f}" for values in self._history.values())]
+                for epoch in sample(self.epochs, _PRINTED_EPOCHS)
+            ]
+            lines.append(aligned([["epoch", *self._history], *rows]) + "\n")
             if self.epochs < plan.epochs:
                 lines.append(f"Stopped early, after epoch {self.epochs} of {plan.epochs}.")
             lines.append(

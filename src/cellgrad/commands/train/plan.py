@@ -30,9 +30,8 @@ def check_target(dataset: "Dataset", loss: Loss) -> None:
                 f"{loss.name} compares amounts, and {target.name!r} is being read as classes. Choose another --loss."
             )
         allows_zero = loss.output_activation == "softplus"
-        if (
-            bad := np.flatnonzero(target.values < 0 if allows_zero else target.values == 0)
-        ).size or not target.values.any():
+        bad = np.flatnonzero(target.values < 0 if allows_zero else target.values == 0)
+        if bad.size or not target.values.any():
             place = int(bad[0]) if bad.size else 0
             raise InputError(
                 f"Row {dataset.row_numbers[place]}, column {target.name!r}: {loss.name} cannot score a target of "

@@ -45,17 +45,13 @@ def _has_holes(column: "Variable") -> bool:
 def workbook_size(plan: TrainingPlan) -> Size:
     """Count the cells of a step on one row of zeros."""
     network, rates = plan.network, [None if rate is None else Input(rate) for rate in plan.dropout]
-    trainer, count, sizes = (
-        Trainer(network, plan.loss, plan.optimizer, plan.settings, rates),
-        network.parameter_count,
-        network.sizes,
-    )
+    trainer = Trainer(network, plan.loss, plan.optimizer, plan.settings, rates)
+    count, sizes = network.parameter_count, network.sizes
     draws = tuple(Input(np.zeros((1, sizes[layer]))) if rate else None for layer, rate in enumerate(plan.dropout, 1))
-    row, start = (
-        Examples(Input(np.zeros((1, sizes[0]))), Input(np.ones((1, sizes[-1]))), draws),
-        trainer.start(Input(np.zeros(count))),
-    )
-    (_, stepped), layers, names = trainer.step(start, row), network.layers(start.weights), [()] * len(sizes)
+    row = Examples(Input(np.zeros((1, sizes[0]))), Input(np.ones((1, sizes[-1]))), draws)
+    start = trainer.start(Input(np.zeros(count)))
+    _, stepped = trainer.step(start, row)
+    layers, names = network.layers(start.weights), [()] * len(sizes)
     scored = worked_columns(trainer.evaluate(start.weights, row), layers, names, plan.loss)
     drawn, scored_row = sum(part.size for part in leaves_of(draws)), table_width(scored, 1)
     training_row = table_width(example_columns(stepped, trainer, layers, names), 1) + drawn

@@ -15,6 +15,13 @@ from cellgrad.maths.training import Examples, Trainer, TrainingState
 from cellgrad.views.layers import draw_backward, draw_forward, page_columns, worked_columns
 from cellgrad.views.training_tables import weight_names
 
+_HISTORY = {
+    "loss": ("loss", "mean of its batches, plus the penalty", 4),
+    "accuracy": ("accuracy", "mean of its batches", 3),
+    "validation_loss": ("held-out loss", "mean, plus the penalty", 4),
+    "validation_accuracy": ("held-out accuracy", "mean right?", 3),
+}
+
 
 def draw_first_step(
     book: Book, trained: TrainingRun, trainer: Trainer, start: TrainingState, batch: Examples, gradient: Array
@@ -69,18 +76,11 @@ def draw_epochs(book: Book, trained: TrainingRun) -> None:
             columns = [counter("epoch", ["start"]), Column("running", start.running, theme.FIXED, decimals=None)]
             book.long_table("Epochs", "Each epoch", "The run did not finish one.", columns)
         return
-    ends, equations = (
-        trained.loop.ends,
-        {
-            "loss": ("loss", "mean of its batches, plus the penalty", 4),
-            "accuracy": ("accuracy", "mean of its batches", 3),
-            "validation_loss": ("held-out loss", "mean, plus the penalty", 4),
-            "validation_accuracy": ("held-out accuracy", "mean right?", 3),
-        },
-    )
+    ends = trained.loop.ends
     columns = [counter("epoch", epochs)]
     for name, values in trained.loop.history().items():
-        columns.append(Column(equations[name][0], values, theme.RESULT, *equations[name][1:]))
+        header, equation, decimals = _HISTORY[name]
+        columns.append(Column(header, values, theme.RESULT, equation, decimals))
     columns.append(Column("penalty", ends.penalty, equation="λ₁ Σ|w| + λ₂ Σw²", decimals=4))
     if ends.stopping:
         columns += [
