@@ -108,3 +108,10 @@ def test_a_five_epoch_recipe_lands_on_its_published_accuracy(name):
     figures = {figure: value for figure, value in published.items() if figure.endswith("accuracy")}
     assert {figure: summary[figure] for figure in figures} == pytest.approx(figures, abs=published["band"] / 100)
     assert summary["published"] == published
+
+
+def test_a_network_too_wide_for_its_workbook_is_refused_before_it_is_trained(bars, tmp_path, capsys):
+    with pytest.raises(cellgrad.InputError, match="columns; the limits are"):
+        cellgrad.mnist("blog-relu-128", data=bars[0], hidden=6000, epochs=1, output=tmp_path / "out")
+    assert not capsys.readouterr().err
+    assert not (tmp_path / "out").exists()

@@ -5,8 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-from cellgrad.commands.mnist.convolutions import stages
-from cellgrad.commands.mnist.experiment import Experiment, checked_setup, credit, file_names
+from cellgrad.commands.mnist.experiment import (
+    Experiment,
+    check_digit_size,
+    checked_network,
+    checked_setup,
+    credit,
+    file_names,
+)
 from cellgrad.commands.mnist.recipes import RECIPES, Recipe
 from cellgrad.commands.mnist.report import comparison_workbook
 from cellgrad.commands.options import checked_seed, hidden_sizes
@@ -140,7 +146,9 @@ def mnist(  # type: ignore[misc]  # The overloads leave the options to this one 
         checked_setup(recipe)
     images = load_images(None if data is None else as_path(data))
     for recipe in chosen.values():  # Before the first is trained.
-        stages(recipe.filters, images.train_images.shape[1:])
+        network, convolutions = checked_network(recipe, images)
+        if output is not None:
+            check_digit_size(network, convolutions)
     if output is not None:
         check_folder(
             output, [*(file for name in names for file in file_names(name)), *[_COMPARISON] * (len(names) > 1)], force

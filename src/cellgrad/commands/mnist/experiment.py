@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from cellgrad.commands.mnist.convolutions import FILTER_SIDE, as_pictures, by, stages
+from cellgrad.commands.mnist.convolutions import FILTER_SIDE, Stage, as_pictures, by, stages
 from cellgrad.commands.mnist.digit import digit_workbook
 from cellgrad.commands.mnist.recipes import RECIPES, Recipe
 from cellgrad.commands.mnist.report import Record, report_workbook, weight_spread
@@ -69,6 +69,24 @@ def checked_setup(recipe: Recipe) -> tuple[list[Activation], Optimizer, dict[str
     return hidden_activations(recipe.activations, layers), optimizer, settings, dropout_rates(recipe.dropout, layers)
 
 
+def checked_network(recipe: Recipe, images: ImageSet) -> tuple[Network, list[Stage]]:
+    """The recipe's network for these images, and the shapes of its convolutions."""
+    image = images.train_images.shape[1:]
+    convolutions = stages(recipe.filters, image)
+    classes = int(max(images.train_labels.max(), images.test_labels.max())) + 1
+    network = Network(
+        (math.prod(convolutions[-1].outputs if convolutions else image), *recipe.hidden, classes),
+        (*hidden_activations(recipe.activations, len(recipe.hidden)), ACTIVATIONS["softmax"]),
+        tuple(stage.kernel for stage in convolutions),
+    )
+    check_weights(network, MOST_WEIGHTS)
+    return network, convolutions
+
+
+def check_digit_size(network: Network, convolutions: Sequence[Stage]) -> None:
+    check_size(network.sizes, 1, math.prod(convolutions[0].inputs) if convolutions else 0)
+
+
 def _examples(pixels: Array, labels: Array, classes: int) -> Examples:
     return Examples(pixels, np.eye(classes, dtype=np.float32)[labels])
 
@@ -78,17 +96,12 @@ class Experiment(Result):
 
     def __init__(self, name: str, recipe: Recipe, images: ImageSet, seed: int, log: Callable[[str], object]) -> None:
         self.name, self.recipe, self.seed, self._images = name, recipe, seed, images
-        activations, optimizer, self._settings, self._dropout = checked_setup(recipe)
+        _, optimizer, self._settings, self._dropout = checked_setup(recipe)
         pixels, labels = images.train_images.reshape(len(images.train_images), -1), images.train_labels
         test = (images.test_images.reshape(len(images.test_images), -1), images.test_labels)
-        classes, cut = (int(max(labels.max(), test[1].max())) + 1, int(len(labels) * (1 - recipe.held_out) + 1e-9))
-        self._stages = stages(recipe.filters, images.train_images.shape[1:])
-        self._network = Network(
-            (math.prod(self._stages[-1].outputs) if self._stages else pixels.shape[1], *recipe.hidden, classes),
-            (*activations, ACTIVATIONS["softmax"]),
-            tuple(stage.kernel for stage in self._stages),
-        )
-        self.parameters = check_weights(self._network, MOST_WEIGHTS)
+        self._network, self._stages = checked_network(recipe, images)
+        self.parameters, classes = self._network.parameter_count, self._network.sizes[-1]
+        cut = int(len(labels) * (1 - recipe.held_out) + 1e-9)
         if classes < 2 or cut < 1:
             raise InputError("The images have too few rows or classes to learn from. Give --data a larger set.")
         read = partial(as_pictures, self._stages[0].inputs) if self._stages else scaled
@@ -260,7 +273,7 @@ class Experiment(Result):
         """Write the report and the digit workbook into the folder `path`."""
         if self.diverged:
             raise InputError(str(self))
-        check_size(self._network.sizes, 1, math.prod(self._stages[0].inputs) if self._stages else 0)
+        check_digit_size(self._network, self._stages)
         written = save_all(dict(zip(file_names(self.name), (self._report, self._digit), strict=True)), path, force)
         self.files += written
         return written
