@@ -194,3 +194,15 @@ def test_softmax_deep_in_a_run_survives_libreoffices_threads(tmp_path):
 
 def test_r_squared_is_null_where_the_target_does_not_vary():
     assert flowers("height cm", validation_split=0.01).scores["validation_r2"] is None
+
+
+def test_a_run_of_which_not_one_epoch_fits_in_memory_is_told_what_to_shrink():
+    table = pd.DataFrame(np.random.default_rng(0).random((7000, 2)), columns=["x", "y"])
+    with pytest.raises(cellgrad.InputError, match="Use a smaller --hidden, or leave out --dropout"):
+        cellgrad.train(table, "y", hidden=10_000, dropout=0.5, epochs=1)
+
+
+def test_to_excel_takes_any_limit_on_formulas_that_train_does(tmp_path):
+    table = pd.DataFrame({"x": [0.5, 1.5, 4.5], "y": [1.5, 2.5, 7.5]})
+    result = cellgrad.train(table, "y", hidden=0, epochs=1, max_formulas=10**12)
+    assert "Updates" in openpyxl.load_workbook(result.to_excel(tmp_path / "a.xlsx", max_formulas=10**12)).sheetnames

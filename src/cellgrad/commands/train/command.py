@@ -66,6 +66,10 @@ def _read_new(source: "Source", dataset: "Dataset", reading: "Reading") -> "Rows
     return read_cases(source, wanted, reading, by_name=True)
 
 
+def _checked_limit(max_formulas: int) -> int:
+    return whole("max-formulas", max_formulas, 1, 10**12)
+
+
 def _plain(score: Array | None) -> float | None:
     return None if score is None else float(value_of(score))
 
@@ -316,7 +320,7 @@ class Training(WorkbookResult):
         return self._write(lambda: self._book(max_formulas), path, force)
 
     def _book(self, max_formulas: int | None = None) -> Book:
-        limit = self._max_formulas if max_formulas is None else whole("max-formulas", max_formulas)
+        limit = self._max_formulas if max_formulas is None else _checked_limit(max_formulas)
         if not self._fits(limit):
             planning.check_record(self._plan, limit)
             return recorded_workbook(self._result(), self.epochs, self._opening(), self._notes(), self._cases())
@@ -380,7 +384,7 @@ def train(
         None if value is None else whole(option, value)
         for option, value in (("batch-size", batch_size), ("epochs", epochs))
     )
-    seed, max_formulas = checked_seed(seed), whole("max-formulas", max_formulas, 1, 10**12)
+    seed, max_formulas = checked_seed(seed), _checked_limit(max_formulas)
     if output is not None:
         check_destination(output, force, data, predict)
 

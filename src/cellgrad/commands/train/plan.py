@@ -70,9 +70,9 @@ def split_rows(dataset: "Dataset", share: float | None, seed: int) -> tuple[Arra
 def check_work(plan: TrainingPlan) -> None:
     units = sum(size for size, rate in zip(plan.network.sizes[1:], plan.dropout, strict=False) if rate)
     if plan.epochs > (most := min(MOST_ROW_VISITS // (len(plan.training) * max(units, 1)), 100_000)):
+        mend = f"Use --epochs {most} or fewer" if most else "Use a smaller --hidden, or leave out --dropout"
         raise InputError(
-            f"{plan.epochs:,} epochs of {len(plan.training):,} rows is more than train keeps in memory. "
-            f"Use --epochs {most} or fewer."
+            f"{plan.epochs:,} epochs of {len(plan.training):,} rows is more than train keeps in memory. {mend}."
         )
 
 
