@@ -9,7 +9,7 @@ import numpy as np
 
 from cellgrad.engine.symbols import Array
 from cellgrad.errors import InputError
-from cellgrad.importers.model import MOST_WEIGHTS, Field, Label, numbered
+from cellgrad.importers.model import MOST_NUMBERS, Field, Label, numbered
 from cellgrad.importers.onnx_graph import OnnxCall, OnnxGraph, Port, Rehearsal, leading_to
 from cellgrad.importers.onnx_operators import ONNX_MOVERS
 
@@ -50,12 +50,17 @@ def _shapes(ports: Sequence[Port], example: Array | None) -> list[list[int]]:
 def blank_inputs(ports: Sequence[Port], example: Array | None) -> dict[str, Array]:
     """One case of zeros and empty text, in the graph's own types."""
     shapes = _shapes(ports, example)
-    if not 0 < (count := sum(map(math.prod, shapes))) <= MOST_WEIGHTS:
-        raise InputError(f"it takes {count:,} numbers for one case, and a workbook holds 1 to {MOST_WEIGHTS:,}.")
+    if not 0 < (count := sum(map(math.prod, shapes))) <= MOST_NUMBERS:
+        raise InputError(f"it takes {count:,} numbers for one case, and a workbook holds 1 to {MOST_NUMBERS:,}.")
     return {
         port.name: np.full(shape, "" if port.dtype == object else 0, port.dtype)
         for port, shape in zip(ports, shapes, strict=True)
     }
+
+
+def _marks_with_one(settings: Mapping[str, Any]) -> bool:
+    """Whether a LabelEncoder gives 1 for its only key, and 0 for anything else."""
+    return settings.get("values_int64s") == [1] and settings.get("default_int64") == 0
 
 
 class OnnxFields:
@@ -123,10 +128,7 @@ class OnnxFields:
             elif operator == "Cast" or math.isnan(settings.get("replaced_value_float", 0)):
                 origins[result] = origins[operands[0]]
                 self._mark(origins[result], None, settings.get("imputed_value_floats"))
-            elif (settings.get("values_int64s"), settings.get("default_int64")) == (
-                [1],
-                0,
-            ) and "keys_strings" in settings:
+            elif "keys_strings" in settings and _marks_with_one(settings):
                 (gap_tests[result],) = settings["keys_strings"]
             elif labels := next((settings[key] for key in _LABEL_LISTS if key in settings), None):
                 self._encoded_places[result] = places = origins[operands[0]]
