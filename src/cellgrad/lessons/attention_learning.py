@@ -19,7 +19,7 @@ from cellgrad.lessons.attention_steps import root_of
 from cellgrad.lessons.cat_sentence import CAT, CHANNELS, FEATURES, IT, MILK, WORDS, Sentence, percent, unless_overflowed
 from cellgrad.maths.attention import Attended, attend
 from cellgrad.maths.losses import TEXTBOOK_LOSSES
-from cellgrad.maths.optimizers import sgd
+from cellgrad.maths.optimizers import downhill
 
 UPDATES = 15
 _NUMBERED = ("1", "2")  # Learned queries and keys have no names of their own.
@@ -48,7 +48,7 @@ class _Task(NamedTuple):
         loss = TEXTBOOK_LOSSES["mean_squared_error"].function(self.target, attended.outputs)
         passed = [attended.outputs, attended.weights, attended.scores, query @ keys.mT, query, keys]
         slopes = gradients(loss, kernels, passed)
-        moved = tuple(kernel - sgd(slopes[kernel], {}, self.settings)[0] for kernel in kernels)
+        moved = tuple(downhill(kernel, slopes[kernel], self.settings["learning_rate"]) for kernel in kernels)
         return moved, Update(query, keys, attended, loss, tuple(slopes[one] for one in (*passed, *kernels)), moved)
 
 

@@ -11,7 +11,8 @@ from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.page import Page, rate_input
 from cellgrad.lessons.grids import grid_lesson, window_at
-from cellgrad.maths.filtering import Filter, FilterPass, FilterSlopes, filter_pass, filter_slopes, stepped_kernel
+from cellgrad.maths.filtering import Filter, FilterPass, FilterSlopes, filter_pass, filter_slopes
+from cellgrad.maths.optimizers import downhill
 
 
 def work_forward(page: Page, before: FilterPass, target: Array, decimals: int | None) -> None:
@@ -36,7 +37,7 @@ def work_back(page: Page, columns: int, step: FilterSlopes, decimals: int | None
 
 def work_update(page: Page, columns: int, kernel: Array, gradient: Array, rate: Array) -> Array:
     """Returns the new kernel."""
-    new_kernel = stepped_kernel(kernel, gradient, rate)
+    new_kernel = downhill(kernel, gradient, rate)
     page.step("Update: go against the gradient", columns)
     page.matrix(rate, "rate η", decimals=None)
     page.matrix(new_kernel, "new K", theme.PARAMETER, "K − η ∂E/∂K", 2)

@@ -12,7 +12,8 @@ from cellgrad.layout.page import LEFT, rate_input
 from cellgrad.layout.tables import INDEX, Column, dress
 from cellgrad.lessons.grids import draw_grid, grid_lesson, sketch, whole_numbers
 from cellgrad.maths.blowing_up import NETWORK_BOUNDS
-from cellgrad.maths.filtering import Filter, filter_slopes, filtered, stepped_kernel
+from cellgrad.maths.filtering import Filter, filter_slopes, filtered
+from cellgrad.maths.optimizers import downhill
 
 _UPDATES, _SNAPSHOTS = 20, (1, 2, 5, 10)
 _LETTER = ["........", "..###...", "..#..#..", "..#..#..", "..###...", "..#.#...", "..#..#..", "........"]
@@ -26,7 +27,7 @@ def draw_learned_filter(book: Book) -> None:
 
     def update(kernel: Array, _number: Array) -> tuple[Array, tuple[Array, ...]]:
         step = filter_slopes(Filter(kernel), picture, target)
-        new_kernel = stepped_kernel(kernel, step.gradient, rate)
+        new_kernel = downhill(kernel, step.gradient, rate)
         return new_kernel, (step.before.misses, step.before.error, step.deltas, step.gradient, new_kernel)
 
     numbers = Input(np.arange(1, _UPDATES + 1))

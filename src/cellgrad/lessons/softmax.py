@@ -17,7 +17,7 @@ from cellgrad.lessons import book_network
 from cellgrad.maths.activations import TEXTBOOK_ACTIVATIONS, exponentials, softmax
 from cellgrad.maths.losses import TEXTBOOK_LOSSES, cross_entropy, logarithms
 from cellgrad.maths.network import Layer, Worked, backpropagate, forward
-from cellgrad.maths.optimizers import sgd
+from cellgrad.maths.optimizers import downhill
 from cellgrad.views.claims import ClaimsPanel
 from cellgrad.views.layers import edge_names, unit_names, worked_columns
 
@@ -129,7 +129,7 @@ def _draw_descent(book: Book, example: book_network.Example, output: Array, targ
         layers = _layers(*kernels)
         worked, slopes = backpropagate(layers, LOSS, target[None], forward(layers, example.inputs[None]))
         gradients = tuple(slope.kernel for slope in slopes)
-        moved = tuple(kernel - sgd(slope, {}, settings)[0] for kernel, slope in zip(kernels, gradients, strict=True))
+        moved = tuple(downhill(*pair, settings["learning_rate"]) for pair in zip(kernels, gradients, strict=True))
         return moved, Round(worked._replace(correct=None), gradients, moved)
 
     _, run = scan(one_round, start, np.arange(ROUNDS))

@@ -21,7 +21,7 @@ from cellgrad.lessons.students import CROSS_ENTROPY, LOSS_EQUATION
 from cellgrad.maths.activations import BOOK_SIGMOID
 from cellgrad.maths.network import Layer, Worked, backpropagate, forward
 from cellgrad.maths.one_step import batch_loss
-from cellgrad.maths.optimizers import sgd
+from cellgrad.maths.optimizers import downhill
 from cellgrad.maths.training import Examples
 
 UPDATES = 20
@@ -55,8 +55,7 @@ def _train(chain: Chain, days: Examples, start: _Start) -> _Run:
         passes = (*hidden, *forward(layers[-1:], hidden[-1].outputs))
         worked, slopes = backpropagate(layers, CROSS_ENTROPY, days.targets, passes)
         gradient = _side_by_side(slopes)
-        move = sgd(gradient, {}, {"learning_rate": start.rate})[0]
-        return weights - move, _Run(weights, worked, batch_loss(worked), gradient)
+        return downhill(weights, gradient, start.rate), _Run(weights, worked, batch_loss(worked), gradient)
 
     first = np.broadcast_to(np.stack([start.weight, start.bias])[:, None], (2, DEPTH))
     return scan(step, first, np.arange(UPDATES + 1))[1]

@@ -9,7 +9,6 @@ from cellgrad.engine.gradients import gradients
 from cellgrad.engine.symbols import Array
 from cellgrad.maths.activations import linear
 from cellgrad.maths.layers import Squash, Window, convolve, max_pool
-from cellgrad.maths.optimizers import sgd
 
 
 def filtered(picture: Array, kernel: Array, bias: Array | None = None, stride: int = 1) -> Array:
@@ -55,7 +54,3 @@ def filter_slopes(layer: Filter, picture: Array, target: Array) -> FilterSlopes:
     before, kernel, bias = filter_pass(layer, picture, target), layer.kernel, layer.bias
     found = gradients(before.error, [kernel] if bias is None else [kernel, bias], [before.sums])
     return FilterSlopes(before, found[before.sums], found[kernel], None if bias is None else found[bias])
-
-
-def stepped_kernel(kernel: Array, gradient: Array, rate: Array) -> Array:
-    return kernel - sgd(gradient, {}, {"learning_rate": rate})[0]

@@ -9,7 +9,7 @@ from cellgrad.engine.gradients import gradients
 from cellgrad.engine.symbols import Array, Number, as_symbol, copy_of, with_slope
 from cellgrad.maths.losses import Loss
 from cellgrad.maths.network import Layer, Worked, backpropagate, forward, score
-from cellgrad.maths.optimizers import sgd
+from cellgrad.maths.optimizers import downhill
 
 
 class OneStep(NamedTuple):
@@ -33,13 +33,10 @@ def batch_loss(worked: Worked) -> Array:
 
 
 def descended(layers: Sequence[Layer], slopes: Sequence[Layer], rate: Number, train_biases: bool = True) -> list[Layer]:
-    def moved(weights: Array, gradient: Array) -> Array:
-        return weights - sgd(gradient, {}, {"learning_rate": rate})[0]
-
     return [
-        Layer(moved(kernel, slope.kernel), bias, activation)
+        Layer(downhill(kernel, slope.kernel, rate), bias, activation)
         if bias is None or slope.bias is None or not train_biases
-        else Layer(moved(kernel, slope.kernel), moved(bias, slope.bias), activation)
+        else Layer(downhill(kernel, slope.kernel, rate), downhill(bias, slope.bias, rate), activation)
         for (kernel, bias, activation), slope in zip(layers, slopes, strict=True)
     ]
 

@@ -29,6 +29,11 @@ def sgd(gradient: Array, state: Variables, settings: Settings) -> Update:
     return velocity, {"velocity": velocity}
 
 
+def downhill(weights: Array, gradient: Array, rate: Number) -> Array:
+    """One step of plain SGD."""
+    return weights - sgd(gradient, {}, {"learning_rate": rate})[0]
+
+
 def rmsprop(gradient: Array, state: Variables, settings: Settings) -> Update:
     v = _average(state["v"], np.square(gradient), settings["rho"])
     return settings["learning_rate"] * gradient / np.sqrt(v + settings["epsilon"]), {"v": v}
