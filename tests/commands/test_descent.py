@@ -9,6 +9,7 @@ from support import ENGINES, all_cells, assert_proved, close, named, result_afte
 
 import cellgrad
 from cellgrad import InputError
+from cellgrad.commands.descent.plan import DescentPlan
 from cellgrad.layout import theme
 from cellgrad.maths.optimizers import OPTIMIZERS
 
@@ -256,3 +257,18 @@ def test_variation_that_a_spreadsheet_cannot_see_is_refused(column):
     for name in "xy":
         with pytest.raises(InputError, match=f"Column '{name}' varies only past its 11th digit"):
             cellgrad.descent(points(4).assign(**{name: column}))
+
+
+def test_a_blow_up_early_in_a_long_run_is_told_without_making_the_run(monkeypatch):
+    steps, run = [], DescentPlan.run
+
+    def counted(*arguments, **options):
+        fit = run(*arguments, **options)
+        steps.append(len(fit.lines))
+        return fit
+
+    monkeypatch.setattr(DescentPlan, "run", counted)
+    result = cellgrad.descent(learning_rate=5, epochs=500_000)
+    assert (result.diverged_at, result.suggested_rate) == (2, 0.004)
+    assert "--learning-rate 0.004 works for the 100,000 steps that were tried." in str(result)
+    assert sum(steps) < 110_000

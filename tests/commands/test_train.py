@@ -194,3 +194,10 @@ def test_softmax_deep_in_a_run_survives_libreoffices_threads(tmp_path):
 
 def test_r_squared_is_null_where_the_target_does_not_vary():
     assert flowers("height cm", validation_split=0.01).scores["validation_r2"] is None
+
+
+def test_a_blow_up_early_in_a_long_run_is_told_without_making_the_run():
+    result = flowers("height cm", optimizer="sgd", learning_rate=1000, batch_size=2, epochs=100_000)
+    assert result.diverged_at <= 2
+    assert len(result._trained.loop.largest_weights()) == 8
+    assert f"--learning-rate {result.suggested_rate:g} works for the 2,000 steps that were tried." in str(result)

@@ -59,9 +59,11 @@ def working_rate(start: float, works: Callable[[float], bool]) -> float | None:
     return next(filter(works, rates), None)
 
 
-def blow_up_message(step: int, rate: float, suggested: float | None) -> str:
+def blow_up_message(step: int, rate: float, suggested: float | None, tried: int | None) -> str:
+    """`tried` counts the steps of the suggested rate's trial, if that was not the whole run."""
+    so_far = f" for the {tried:,} steps that were tried" if tried else ""
     mend = (
-        f"--learning-rate {suggested:g} works."
+        f"--learning-rate {suggested:g} works{so_far}."
         if suggested
         else "No smaller rate mends it: look for extreme values in the data."
     )

@@ -4,7 +4,7 @@ A step is traced once. That gives the formulas of all its occurrences, and compi
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain, pairwise, repeat
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -22,6 +22,7 @@ Output = TypeVar("Output")
 Step: TypeAlias = Callable[[State, Any], tuple[State, Output]]
 
 _STRETCH = 4096  # Steps between looks at `until` and `progress`; it also bounds the memory of a loop over floats.
+_EARLY_LOOKS = (8, 64, 512)  # A run that blows up mostly does so at once, and its steps may be slow.
 
 
 def scan(step: Step[State, Output], start: State, rows: Any) -> tuple[State, Output]:
@@ -171,16 +172,16 @@ class Scanner(Generic[State]):
         """
         with np.errstate(all="ignore"):  # A run may blow up. The caller looks at the values and says so.
             stretches = [stretch for rows in turns or [None] for stretch in self._stretches(step, rows, times)]
-            unseen = 0
+            unseen, early_looks = 0, () if self._timeline else _EARLY_LOOKS
             for kind, rows, count in chain.from_iterable(repeat(stretches, times)):
                 if self.is_over:
                     return
                 self._values, outputs = kind.loop(self._values, rows, count)
                 kind.add(count, outputs, [feed.picks for feed in rows] if self._record else [])
                 self._timeline.append((kind, count))
-                if (unseen := unseen + count) >= _STRETCH:
+                if (unseen := unseen + count) >= _STRETCH or early_looks:
                     self._look(unseen)
-                    unseen = 0
+                    unseen, early_looks = 0, early_looks[1:]
             self._look(unseen)
 
     def _look(self, steps: int) -> None:
@@ -194,9 +195,10 @@ class Scanner(Generic[State]):
         if (key := (id(step), *(feed.picks.shape[1:] for feed in feeds))) not in self._kinds:
             self._kinds[key] = _Kind(step, self.values, rows, self._record, self._precision)
         self._kinds[key].expect(count * times)
-        for begin in range(0, count, _STRETCH):
-            stretch = [Picked(value_of(source), picks[begin : begin + _STRETCH]) for source, picks in feeds]
-            yield self._kinds[key], stretch, min(_STRETCH, count - begin)
+        early = _EARLY_LOOKS if self._until and times == 1 and not self._timeline else ()
+        for begin, end in pairwise(sorted({*range(0, count, _STRETCH), *(min(look, count) for look in early), count})):
+            stretch = [Picked(value_of(source), picks[begin:end]) for source, picks in feeds]
+            yield self._kinds[key], stretch, end - begin
 
     def _times(self, kinds: Sequence[_Kind]) -> Positions:
         """For every occurrence of these kinds, in order, which of them it is."""

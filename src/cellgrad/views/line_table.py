@@ -1,7 +1,7 @@
 """The book's line-fitting table: running it, its columns, and its cells."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,15 +45,16 @@ def fit_line(
     passes: int,
     steps: int | None = None,
     record: bool = True,
+    until: Callable[[Array], bool] | None = None,
 ) -> LineFit:
-    """`steps` cuts the run short. Without `record` only the lines are kept, and it stops once they overflow."""
+    """`steps` cuts the run short, and it stops soon after a line meets `until`. Without `record` only lines are kept."""
 
     def update(state: tuple[Array, Variables], batch: tuple[Array, Array]) -> tuple[tuple[Array, Variables], Any]:
         done = step.update(*state, *batch, settings)
         return (done.line, step.optimizer.remembered(done.variables)), done if record else done.line
 
     first = (start, step.optimizer.start(2, settings))
-    scanner = Scanner(first, record, until=None if record else lambda state: not np.isfinite(state[0]).all())
+    scanner = Scanner(first, record, until=(lambda state: until(state[0])) if until else None)
     each = -(-len(x) // batch_size)
     passes, left_over = divmod(steps, each) if steps else (passes, 0)
     together = 1 if len(x) % batch_size else max(passes, 1)  # Without a short batch, nothing marks the end of a pass.

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 MOST_ROWS = 5_000_000  # Data rows × epochs, since every one is kept.
 SMALLEST_RANGE = 1e-100
 _LESSON_BOUNDS = LINE_BOUNDS._replace(worsening=1e5)  # Leaves room for the book's pass at too high a rate.
+_TRIAL_ROWS, _FEWEST_TRIAL_STEPS = 100_000, 100  # The news of a blow-up does not wait for a long run at another rate.
 _PRINTED_ROWS = 24
 _LEAVE_IT_TO_US = "Leave out --learning-rate and --start, and descent scales the data and chooses its own settings."
 
@@ -58,14 +59,16 @@ class Descent(WorkbookResult):
     def _find_the_mend(self, step: int) -> str:
         plan, points = self._plan, self._line.points
         tried: dict[float, FittedLine] = {}
+        most = max(_TRIAL_ROWS // plan.batch_size, _FEWEST_TRIAL_STEPS, 2 * step)
+        steps = most if most < plan.steps else None
 
         def at_rate(rate: float) -> FittedLine:
             if rate not in tried:
-                tried[rate] = FittedLine(points, plan.at_rate(rate).run(record=False))
+                tried[rate] = FittedLine(points, plan.at_rate(rate).run(steps, record=False))
             return tried[rate]
 
         exact = plan._replace(settings={name: value for name, value in plan.settings.items() if name != "nudge"})
-        if self.nudge and not _blown_up_at(FittedLine(points, exact.run(record=False))):
+        if self.nudge and not _blown_up_at(FittedLine(points, exact.run(steps, record=False))):
             return (
                 f"The run blew up at step {step:,}: a nudge of {self.nudge:g} is too coarse for these numbers. "
                 "Use --gradient exact, or a smaller --nudge."
@@ -77,9 +80,11 @@ class Descent(WorkbookResult):
             self.suggested_rate = calm
         elif self._dataset:
             return f"{overshoot} {_LEAVE_IT_TO_US}"
+        elif calm and steps:
+            return f"{overshoot} --learning-rate {calm:g} stays calm for the {steps:,} steps that were tried."
         elif calm:
             return f"{overshoot} --learning-rate {calm:g} stays calm, but needs more --epochs to near the best line."
-        return blow_up_message(step, self.learning_rate, self.suggested_rate)
+        return blow_up_message(step, self.learning_rate, self.suggested_rate, steps)
 
     def _columns(self) -> dict[str, Any]:
         phases = table_rows(fit := self._line.fit)

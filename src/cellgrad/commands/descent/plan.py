@@ -12,7 +12,8 @@ from cellgrad.layout.addresses import LAST_ROW
 from cellgrad.layout.page import inputs
 from cellgrad.layout.rules import Limits, limited
 from cellgrad.lessons import book_line
-from cellgrad.maths.line import LineStep, estimate, least_squares
+from cellgrad.maths.blowing_up import LINE_BOUNDS
+from cellgrad.maths.line import LineStep, estimate, least_squares, stray
 from cellgrad.maths.optimizers import Optimizer
 from cellgrad.views.line_table import LineFit, fit_line
 from cellgrad.views.line_verdict import CLOSE_ENOUGH
@@ -44,7 +45,13 @@ class DescentPlan(NamedTuple):
 
     def run(self, steps: int | None = None, record: bool = True) -> LineFit:
         start, settings = limited(self.start, NUMBERS), inputs(**self.settings)
-        return fit_line(self._step(), self.x, self.y, start, settings, self.batch_size, self.epochs, steps, record)
+        ends = [np.array([np.min(values), np.max(values)]) for values in map(value_of, (self.x, self.y))]
+
+        def is_absurd(line: Array) -> bool:
+            return bool(LINE_BOUNDS.is_absurd(stray(line, np.array(self.start), *ends)))
+
+        shape = (self.batch_size, self.epochs, steps)
+        return fit_line(self._step(), self.x, self.y, start, settings, *shape, record, is_absurd)
 
     def _step(self) -> LineStep:
         step = LineStep(self.optimizer, self.batch_size > 1, book_line.caret if self.is_book else np.square)

@@ -52,11 +52,19 @@ if TYPE_CHECKING:
     from cellgrad.readers.dataset import Dataset, Reading, Source
 
 _PRINTED_EPOCHS, _PRINTED_ANSWERS = 10, 20
+_TRIAL_STEPS, _FEWEST_TRIAL_STEPS, _TRIAL_PRODUCTS = 2000, 20, 10**9
 
 
 def _run(plan: TrainingPlan, record: bool, steps: int | None = None) -> TrainingRun:
     with progress_bar("Training", plan.epochs * (plan.steps_per_epoch + 1)) as progress:
         return TrainingRun(plan, record, steps, progress)
+
+
+def _trial_steps(plan: TrainingPlan, blown_up_at: int) -> int | None:
+    """How far another rate is tried, if not to the end. The news of a blow-up does not wait for a long run."""
+    affordable = min(_TRIAL_PRODUCTS // (plan.network.parameter_count * plan.batch_size), _TRIAL_STEPS)
+    steps = max(affordable, _FEWEST_TRIAL_STEPS, 2 * blown_up_at)
+    return steps if steps < plan.epochs * plan.steps_per_epoch else None
 
 
 def _read_new(source: "Source", dataset: "Dataset", reading: "Reading") -> "Rows":
@@ -87,10 +95,12 @@ class Training(WorkbookResult):
             ("final_loss", "validation_loss", f"train_{measure}", f"validation_{measure}")
         )
         self._history: dict[str, Any] = {}
-        if self.diverged:
+        if self.diverged_at:
+            steps = _trial_steps(plan, self.diverged_at)
 
             def works(rate: float) -> bool:
-                return not _run(plan._replace(settings={**plan.settings, "learning_rate": rate}), False).blown_up_at()
+                trial = plan._replace(settings={**plan.settings, "learning_rate": rate})
+                return not _run(trial, False, steps).blown_up_at()
 
             self.suggested_rate = working_rate(
                 min(plan.settings["learning_rate"] / 2, plan.optimizer.brisk_rate), works
@@ -243,11 +253,10 @@ class Training(WorkbookResult):
         }
 
     def _ending(self) -> str:
-        return (
-            blow_up_message(self.diverged_at, self._plan.settings["learning_rate"], self.suggested_rate)
-            if self.diverged_at
-            else ""
-        )
+        if not (step := self.diverged_at):
+            return ""
+        rate = self._plan.settings["learning_rate"]
+        return blow_up_message(step, rate, self.suggested_rate, _trial_steps(self._plan, step))
 
     def _opening(self) -> str:
         plan, target = self._plan, self._plan.dataset.target

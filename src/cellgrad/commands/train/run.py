@@ -96,8 +96,7 @@ class TrainingRun:
     def _run(self, examples: Examples, steps: int | None) -> None:
         plan, rows = self.plan, len(self.plan.training)
         # A generator for each use, so that more epochs or added dropout leave the rest of the run as it was.
-        orders = np.random.default_rng([plan.seed, 2]).permuted(np.tile(np.arange(rows), (plan.epochs, 1)), axis=1)
-        self.first_batch = orders[0, : plan.batch_size]
+        shuffling = np.random.default_rng([plan.seed, 2])
         epochs, left_over = divmod(steps, plan.steps_per_epoch) if steps else (plan.epochs, 0)
 
         def drawn(layer: int) -> Array:
@@ -105,8 +104,10 @@ class TrainingRun:
             return Input(np.floor(1000 * np.random.default_rng([plan.seed, 2 + layer]).random(shape)) / 1000)
 
         self.draws = tuple(drawn(layer) if rate else None for layer, rate in enumerate(plan.dropout, 1))
-        for epoch, order in enumerate(orders[: epochs + bool(left_over)]):
-            places = epoch * rows + np.arange(rows)
+        for epoch in range(epochs + bool(left_over)):
+            order, places = shuffling.permutation(rows), epoch * rows + np.arange(rows)
+            if not epoch:
+                self.first_batch = order[: plan.batch_size]
             draws = [None if source is None else Picked(source, places) for source in self.draws]
             self.loop.run_epoch(examples, order, draws, None if epoch < epochs else left_over)
             if self.loop.scanner.is_over:
