@@ -147,3 +147,21 @@ def test_steps_of_gradient_descent_in_a_scan(tmp_path):
 def test_a_misuse_is_explained(misuse, words):
     with pytest.raises(InputError, match=words):
         misuse()
+
+
+@pytest.mark.parametrize(
+    ("curve", "slopes"),
+    [
+        (lambda x: 1 / (1 + np.exp(-x)), [0, 0.25, 0]),
+        (lambda x: (1 + np.exp(-x)) ** -1, [0, 0.25, 0]),
+        (lambda x: x / (1 + np.exp(-x)), [0, 0.5, 1]),
+        (lambda x: np.exp(-np.exp(-x)), [0, np.exp(-1), 0]),
+    ],
+)
+def test_a_curve_that_has_levelled_off_has_its_slope_though_an_exponential_overflows(curve, slopes):
+    found = cellgrad.grad(lambda x: np.sum(curve(x)), "x")(np.array([-800.0, 0, 800]))
+    assert found == pytest.approx(slopes)
+
+
+def test_a_result_that_overflows_is_not_given_a_slope_of_0():
+    assert np.isnan(cellgrad.grad(lambda x: np.log(1 + np.exp(x)), "x")(800.0))

@@ -31,6 +31,7 @@ from cellgrad.engine.symbols import (
 
 _WRITTEN_OUT_TERMS = 4
 _VIEWS_OF_WINDOWS = 3  # How far back to look for them. A loop may take thousands of views, each of the last.
+_NEAR_OVERFLOW = 1e280
 _PRODUCTS = (operations.MULTIPLY, operations.DOT)
 
 
@@ -143,6 +144,9 @@ def gradients(
             found[symbol] = (gradient := _Term(gradient.whole(), test=gradient.test)).values
         if not _is_elementwise(symbol):
             gradient = gradient.tested()
+        elif _overflows(symbol) and np.isfinite(end.value).all():
+            # The result has levelled off, as 1 / (1 + exp(800)) has, so here 0 × inf is 0.
+            gradient = gradient.within(np.logical_or(symbol < _NEAR_OVERFLOW, gradient.values != 0))
         derivatives = _derivatives(symbol)
         if derivatives is None and (windows := _windows(symbol, asked)):
             terms[windows.source].append(_added_back(windows, gradient))
@@ -158,6 +162,10 @@ def gradients(
 
 def _is_elementwise(symbol: Symbol) -> bool:
     return isinstance(symbol, Applied) and not symbol.operation.ranges and not symbol.stated
+
+
+def _overflows(symbol: Symbol) -> bool:
+    return isinstance(symbol, Applied) and symbol.operation is operations.EXPONENTIAL and np.inf in symbol.value
 
 
 def _passed(gradient: _Term, symbol: Symbol, place: int, derivative: Derivative) -> _Term:
