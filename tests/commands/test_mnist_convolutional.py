@@ -148,8 +148,20 @@ def test_options_act_on_the_dense_layers_and_penalties_on_the_filters_too(traine
     assert [layer.activation.name for layer in deep.layers] == ["relu", "relu", "tanh", "tanh", "softmax"]
     assert_proved(*run(hidden=0).to_excel(tmp_path))
     assert run(learning_rate=1e6).diverged
-    with pytest.raises(cellgrad.InputError, match=r"Layer 1 has a kernel of shape \(6, 1, 5, 5\)"):
-        cellgrad.export(plain.layers)
+
+
+def test_export_takes_the_result(trained, tmp_path):
+    result, folder, pixels, _ = trained
+    exported = cellgrad.export(result, pixels[:2] / 255, output=tmp_path / "model.xlsx")
+    expected = np.array([by_hand(result.layers, image / 255)[1] for image in pixels[:2]])
+    assert stored(tmp_path / "model.xlsx", "outputs") == pytest.approx(expected.ravel(), abs=1e-6)
+    assert exported.parameters == result.parameters
+    assert_proved(tmp_path / "model.xlsx")
+    with pytest.raises(cellgrad.InputError, match="Give the model itself, or the result of mnist"):
+        cellgrad.export(result.layers)
+    dense = cellgrad.mnist("blog-sigmoid-16", data=folder, epochs=1, quiet=True)
+    answers = cellgrad.export(dense, pixels / 255).answers
+    assert np.bincount(answers, minlength=2).tolist() == dense.confusion.sum(axis=0).tolist()
 
 
 @pytest.mark.parametrize("shape", [(15, 28), (2, 2), (28, 65)])

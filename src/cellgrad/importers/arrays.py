@@ -34,12 +34,17 @@ def _layers(model: Sequence[Sequence[Any]]) -> list[Layer]:
                 "with a kernel of shape (inputs, units)."
             )
         kernel = finite_numbers(f"The kernel of layer {number}", given[0], 2)
+        if kernel.ndim > 2:
+            raise InputError(
+                f"Layer {number} is not dense, and a list of layers does not say how large its images are. "
+                "Give the model itself, or the result of mnist."
+            )
         bias = (
             np.zeros(kernel.shape[1])
             if given[1] is None
             else finite_numbers(f"The bias of layer {number}", given[1], 1)
         )
-        if kernel.ndim > 2 or bias.shape != kernel.shape[1:] or (layers and len(kernel) != layers[-1].kernel.shape[1]):
+        if bias.shape != kernel.shape[1:] or (layers and len(kernel) != layers[-1].kernel.shape[1]):
             before = f", after a layer of {layers[-1].kernel.shape[1]} units" if layers else ""
             raise InputError(
                 f"Layer {number} has a kernel of shape {kernel.shape} and a bias of shape {bias.shape}{before}. "

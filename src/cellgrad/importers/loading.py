@@ -18,7 +18,7 @@ _PICKLES = {
 
 @runtime_checkable
 class Trained(Protocol):
-    """What `train` returns."""
+    """What `train` and `mnist` return."""
 
     def as_model(self) -> Model: ...
 
@@ -62,5 +62,5 @@ def imported(model: object, example: Array | None) -> Model:
         return from_arrays(list(model))
     raise InputError(
         f"model is of type {type(model).__name__}. Give a .keras or .onnx file, a Keras, PyTorch or "
-        "scikit-learn model, a result of train, or a list of (kernel, bias, activation)."
+        "scikit-learn model, a result of train or mnist, or a list of (kernel, bias, activation)."
     )

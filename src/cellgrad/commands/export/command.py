@@ -187,9 +187,9 @@ def export(
 ) -> Export:
     """Make a prediction sheet from a trained model.
 
-    `model` is a `.keras` or `.onnx` file; a Keras, PyTorch or scikit-learn model; a result of `train`; or a list of
-    `(kernel, bias, activation)`, each kernel of shape (inputs, units). `data` is a table file, a DataFrame or an
-    array, with a row per example; without it, the sheet has one row to type over.
+    `model` is a `.keras` or `.onnx` file; a Keras, PyTorch or scikit-learn model; a result of `train` or `mnist`; or
+    a list of `(kernel, bias, activation)`, each kernel of shape (inputs, units). `data` is a table file, a DataFrame
+    or an array, with a row per example; without it, the sheet has one row to type over.
     """
     if output is not None:
         check_destination(output, force, data, model)

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from cellgrad.commands.mnist.convolutions import FILTER_SIDE, as_pictures, by, stages
 from cellgrad.commands.mnist.digit import digit_workbook
+from cellgrad.commands.mnist.model import as_model
 from cellgrad.commands.mnist.recipes import RECIPES, Recipe
 from cellgrad.commands.mnist.report import Record, report_workbook, weight_spread
 from cellgrad.commands.mnist.staircase import commonest_first, reaches, scaled, stepped
@@ -29,6 +30,7 @@ from cellgrad.commands.results import Result, aligned, frame, progress_bar, save
 from cellgrad.engine.array_loop import Picked
 from cellgrad.engine.symbols import Array, value_of
 from cellgrad.errors import InputError
+from cellgrad.importers.model import Model
 from cellgrad.layout.book import Book
 from cellgrad.maths.activations import ACTIVATIONS, Activation
 from cellgrad.maths.blowing_up import NETWORK_BOUNDS
@@ -160,8 +162,15 @@ class Experiment(Result):
 
     @property
     def layers(self) -> list[Layer]:
-        """The trained kernels, biases and activations, as `export` takes them if they are all dense."""
+        """The trained kernels, biases and activations."""
         return self._network.layers(self._weights)
+
+    def as_model(self) -> Model:
+        """For `export`."""
+        if self.diverged:
+            raise InputError(str(self))
+        _, height, width = self._images.train_images.shape
+        return as_model(shortened(self.layers), (height, width))
 
     def _layer_summary(self) -> str:
         convolution = f"{by((FILTER_SIDE,) * 2)} convolution, relu, {by((POOLED,) * 2)} max pool"
