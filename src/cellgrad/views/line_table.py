@@ -47,7 +47,7 @@ def fit_line(
     record: bool = True,
     until: Callable[[Array], bool] | None = None,
 ) -> LineFit:
-    """`steps` cuts the run short, and it stops soon after a line meets `until`. Without `record` only lines are kept."""
+    """`steps` cuts the run short, as does a line that meets `until`. Without `record` only the lines are kept."""
 
     def update(state: tuple[Array, Variables], batch: tuple[Array, Array]) -> tuple[tuple[Array, Variables], Any]:
         done = step.update(*state, *batch, settings)
