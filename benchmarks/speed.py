@@ -105,6 +105,18 @@ def write():
 def scale():
     race("Rows of `descent`", {f"{rows:,}": descent(rows) for rows in (50_000, 500_000)})
     race("Epochs of `train`", {str(epochs): train(epochs) for epochs in (7, 70)})
+    race("Hidden units of `train`", {str(units): [*train(1), "--hidden", units] for units in (8, 80)})
+    for title, name, size in (
+        ("Rows of `trace`", "trace_rows", 2000),
+        ("Steps of a `scan` under `trace`", "trace_steps", 200),
+        ("Rows of `export`", "export_rows", 5000),
+        ("Weights of `export`", "export_weights", 100_000),
+    ):
+        race(title, {f"{count:,}": [PYTHON, HERE / "calls.py", name, count] for count in (size, 10 * size)})
+    step = [CELLGRAD, "backprop", "--batch-size", 32, "-o", "step.xlsx", "--layers"]
+    race("Layers of `backprop`", {str(count): [*step, ",".join(["32"] * (count + 1))] for count in (1, 10)})
+    race("Pairs of `exercise`", {str(count): [CELLGRAD, "exercise", "nudge", "--count", count] for count in (20, 200)})
+    race("Files of `mark`", {str(count): marking(count) for count in (20, 200)})
 
 
 def recalculating(kind):
@@ -139,19 +151,24 @@ def export():
         print(f"\n{name}: {formulas(f'{name}.xlsx'):,} formulas, {Path(f'{name}.xlsx').stat().st_size / 1e6:.2f} MB")
 
 
-def mark():
-    """200 different worksheets of the largest kind. Every answer is a formula, and none has a stored value."""
+def marking(count):
+    """Different worksheets of the largest kind. Every answer is a formula, and none has a stored value."""
     import openpyxl
 
-    timed([CELLGRAD, "exercise", "nudge", "--count", 200, "-o", "out", "--keys", "keys"])
-    Path("returned").mkdir()
-    for path in Path("out").iterdir():
-        book, key = map(openpyxl.load_workbook, (path, f"keys/{path.name.replace('worksheet', 'key')}"))
+    out, keys, returned = (Path(f"{name}{count}") for name in ("out", "keys", "returned"))
+    timed([CELLGRAD, "exercise", "nudge", "--count", count, "-o", out, "--keys", keys])
+    returned.mkdir(exist_ok=True)
+    for path in out.iterdir():
+        book, key = map(openpyxl.load_workbook, (path, keys / path.name.replace("worksheet", "key")))
         for cell in (cell for sheet in book.worksheets[1:5] for row in sheet for cell in row):
             if not cell.protection.locked:
                 cell.value = key[cell.parent.title][cell.coordinate].value
-        book.save(f"returned/{path.name}")
-    race("Marking 200 files", {"`cellgrad mark`": [CELLGRAD, "mark", "returned", "--keys", "keys", "-o", "marks.xlsx"]})
+        book.save(returned / path.name)
+    return [CELLGRAD, "mark", returned, "--keys", keys, "-o", "marks.xlsx"]
+
+
+def mark():
+    race("Marking 200 files", {"`cellgrad mark`": marking(200)})
 
 
 def others():
