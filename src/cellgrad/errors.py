@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Choice = TypeVar("Choice")
 
@@ -36,3 +36,9 @@ def choose(kind: str, name: str, known: Mapping[str, Choice]) -> Choice:
         if key.replace("-", "_") == wanted:
             return choice
     raise InputError(f"There is no {kind} called {name!r}. Choose from: {', '.join(known)}.")
+
+
+def refuse_masked(what: str, values: Any) -> None:
+    """Made into a plain array, it would give the numbers that its mask hides."""
+    if hasattr(values, "filled") and values.mask.any():
+        raise InputError(f"{what}: some values are masked. Say what they stand for, with .filled(...).")

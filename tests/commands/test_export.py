@@ -56,6 +56,7 @@ def test_a_lone_row_can_be_filled_down(tmp_path):
         ([(np.full((2, 3), np.nan), None, "relu")], None, "finite"),
         ([np.ones((2, 3))], None, r"\(kernel, bias, activation\)"),
         (MODEL, np.ones((2, 5)), "takes 6 inputs"),
+        (MODEL, np.ma.masked_equal([[1, 2, 3, 4, 5, -999]], -999), "some values are masked"),
         (MODEL, pd.DataFrame(np.random.default_rng(0).random((3, 7))).add_prefix("f"), "--features"),
         (MODEL, pd.DataFrame([[1.5, 2, 3, 4, 5, None]] * 2 + [[1] * 6]).add_prefix("f"), "missing"),
     ],

@@ -186,6 +186,7 @@ def test_what_cannot_be_a_sheet_is_refused_by_name(function, words):
         ([1j], "complex"),
         ([[1], [1, 2]], "rows differ in length"),
         ([np.nan], "x holds nan"),
+        (np.ma.masked_equal([1, -999], -999), "x: some values are masked"),
         (np.zeros(3_000_001, bool), "3,000,001 cells"),
     ],
 )

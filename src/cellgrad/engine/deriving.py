@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from cellgrad.engine.gradients import gradients
 from cellgrad.engine.lineage import in_order, parents
 from cellgrad.engine.symbols import Applied, Array, Constant, Number, Rearranged, Symbol, as_symbol, copy_of, value_of
-from cellgrad.errors import InputError, NoFormula
+from cellgrad.errors import InputError, refuse_masked, NoFormula
 
 
 def as_array(what: str, value: ArrayLike) -> NDArray[Any]:
     """A copy, in float64 if it holds fractions."""
+    refuse_masked(what, value)
     try:
         array = np.array(value)
     except ValueError as error:

@@ -10,7 +10,7 @@ import numpy as np
 from cellgrad.commands.export.workbook import PredictionWorkbook, check_fit, decision_of, questions_of
 from cellgrad.commands.results import WorkbookResult, frame
 from cellgrad.engine.symbols import Array, Input, value_of
-from cellgrad.errors import InputError, as_path
+from cellgrad.errors import InputError, as_path, refuse_masked
 from cellgrad.importers.arrays import finite_numbers
 from cellgrad.importers.loading import imported
 from cellgrad.importers.model import Label, Model
@@ -246,6 +246,7 @@ def _as_table_or_array(data: Any) -> Any:
         return data.to_frame().T.infer_objects()
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
         return frame(data)
+    refuse_masked("The data", data)
     try:
         array = np.asarray(data.detach() if hasattr(data, "detach") else data)
     except (TypeError, ValueError, RuntimeError) as error:
