@@ -201,3 +201,8 @@ def test_a_blow_up_early_in_a_long_run_is_told_without_making_the_run():
     assert result.diverged_at <= 2
     assert len(result._trained.loop.largest_weights()) == 8
     assert f"--learning-rate {result.suggested_rate:g} works for the 2,000 steps that were tried." in str(result)
+
+
+def test_a_fault_in_the_rows_to_predict_is_not_laid_on_the_training_table():
+    with pytest.raises(cellgrad.InputError, match=r"In the rows to predict: Row 1, column 'soil': 'moon'"):
+        flowers(predict=pd.read_csv(FLOWERS).head(1).assign(soil="moon"))

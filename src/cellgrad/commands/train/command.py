@@ -71,7 +71,10 @@ def _read_new(source: "Source", dataset: "Dataset", reading: "Reading") -> "Rows
     from cellgrad.readers.cases import read_cases
 
     wanted = [(column.name, column.labels, "any hole is filled") for column in dataset.features]
-    return read_cases(source, wanted, reading, by_name=True)
+    try:
+        return read_cases(source, wanted, reading, by_name=True)
+    except InputError as error:  # There are two tables, and a row's number does not say which.
+        raise InputError(f"In the rows to predict: {error}") from None
 
 
 def _plain(score: Array | None) -> float | None:
