@@ -64,3 +64,13 @@ def test_a_lone_row_can_be_filled_down(tmp_path):
 def test_what_does_not_fit_is_refused(model, data, cause):
     with pytest.raises(InputError, match=cause):
         cellgrad.export(model, data)
+
+
+def test_columns_cannot_be_chosen_without_a_table():
+    with pytest.raises(InputError, match="Add --data"):
+        cellgrad.export(MODEL, features="a,b")
+
+
+def test_a_file_of_neither_kind_is_told_of_both():
+    with pytest.raises(InputError, match=r"not a \.keras file, and its name does not end in \.onnx"):
+        cellgrad.export(ROOT / "examples/flowers.csv")

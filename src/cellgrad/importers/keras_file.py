@@ -86,7 +86,7 @@ def _read(path: Path, title: str) -> tuple[Model, KerasGraph]:
 def _check_file(path: Path) -> None:
     if not path.is_file():
         cause = "it is a folder" if path.is_dir() else "there is no such file"
-        raise InputError(f"{cause}. Give the path of a .keras file.")
+        raise InputError(f"{cause}. Give the path of a .keras or .onnx file.")
     try:
         with path.open("rb") as file:
             signature = file.read(4)
@@ -95,6 +95,8 @@ def _check_file(path: Path) -> None:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise InputError(f"it is over the limit of {MAX_FILE_BYTES / 2**20:g} MiB. Use a smaller model.")
     if signature != b"PK\x03\x04":
+        if signature != b"\x89HDF" and path.suffix.lower() != ".keras":
+            raise InputError("it is not a .keras file, and its name does not end in .onnx. Give one of the two.")
         causes = {b"": "it is empty", b"\x89HDF": "it is in the legacy .h5 format, or holds only weights"}
         raise InputError(f"{causes.get(signature, 'it is not a .keras file')}. {SAVE_AGAIN}")
 

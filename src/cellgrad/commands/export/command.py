@@ -191,6 +191,8 @@ def export(
     a list of `(kernel, bias, activation)`, each kernel of shape (inputs, units). `data` is a table file, a DataFrame
     or an array, with a row per example; without it, the sheet has one row to type over.
     """
+    if data is None and any(choice is not None for choice in (features, exclude, sheet)):
+        raise InputError("--features, --exclude and --sheet pick from a table, and none was given. Add --data.")
     if output is not None:
         check_destination(output, force, data, model)
     data = _as_table_or_array(data)
