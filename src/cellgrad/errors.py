@@ -42,3 +42,8 @@ def refuse_masked(what: str, values: Any) -> None:
     """Made into a plain array, it would give the numbers that its mask hides."""
     if hasattr(values, "filled") and values.mask.any():
         raise InputError(f"{what}: some values are masked. Say what they stand for, with .filled(...).")
+
+
+def is_too_sprawling(error: BaseException) -> bool:
+    """Whether calamine refused a sheet for the area that its cells span. It has no class of error for that."""
+    return "Cell limit exceeded" in str(error)

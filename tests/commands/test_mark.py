@@ -324,3 +324,12 @@ def test_the_command(homework, capsys):
     assert run(arguments) == 0
     (student,) = json.loads(capsys.readouterr().out.splitlines()[-1])["students"]
     assert student.items() >= {"file": "a.xlsx", "name": "A", "score": homework.full, "out_of": homework.full}.items()
+
+
+def test_a_stray_cell_in_the_far_corner_is_not_called_damage(homework):
+    book = openpyxl.load_workbook(path := homework.hand_in("a.xlsx", homework.answers))
+    book["Problem 1"]["XFD1048576"] = 1
+    book.save(path)
+    assert "a cell far below" in homework.marked().unmarked["a.xlsx"]
+    with pytest.raises(cellgrad.InputError, match="a cell far below"):
+        cellgrad.descent(path, sheet="Problem 1")

@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from cellgrad.errors import InputError
+from cellgrad.errors import InputError, is_too_sprawling
 from cellgrad.readers.columns import UNCALCULATED, Row, fold, is_number, listed, tidy
 
 MAX_FILE_BYTES = 100_000_000
@@ -108,6 +108,8 @@ def read_sheet(content: bytes, file_name: str, wanted: str | int | None) -> list
     except ImportError:
         raise InputError(f"To read {file_name}, run pip install python-calamine. Or save it as CSV.") from None
     except Exception as error:  # A damaged package can fail in zip, zlib, XML or any part of calamine.
+        if is_too_sprawling(error):
+            raise InputError(f"{file_name} has a cell far below and to the right of the rest. Delete it.") from error
         raise InputError(f"{file_name} is damaged, has a password or is no workbook. Save it again.") from error
     for (top, left), (bottom, _) in [] if is_ods else sheets[0].merged_cell_ranges:
         for row in rows[top + 1 : bottom + 1]:

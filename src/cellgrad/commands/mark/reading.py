@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cellgrad.errors import InputError
+from cellgrad.errors import InputError, is_too_sprawling
 from cellgrad.homework.questions import Address
 from cellgrad.verification.stored import read_workbook
 
@@ -19,6 +19,7 @@ _MOST_BYTES = 50_000_000  # Packed or not. A worksheet is a hundredth of this.
 _MOST_ROWS = 1000
 _DAMAGED = "It is damaged, has a password, or is not an .xlsx, .xls or .ods workbook."
 _TOO_LARGE = "It is too large to be a worksheet."
+_SPRAWLING = "It has a cell far below and to the right of the rest. Delete that, and mark again."
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini"}
 
 
@@ -75,8 +76,8 @@ def read_saved(path: Path) -> Saved:
         }
     except (Unmarkable, KeyboardInterrupt):
         raise
-    except BaseException:  # It can fail in zip, zlib, XML or calamine, whose panic is not an Exception.
-        raise Unmarkable(_DAMAGED) from None
+    except BaseException as error:  # It can fail in zip, zlib, XML or calamine, whose panic is not an Exception.
+        raise Unmarkable(_SPRAWLING if is_too_sprawling(error) else _DAMAGED) from None
     return Saved(values, {name: formulas.get(name, {}) for name in values})
 
 
