@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from cellgrad.engine.gradients import gradients
 from cellgrad.engine.lineage import in_order, parents
 from cellgrad.engine.symbols import Applied, Array, Constant, Number, Rearranged, Symbol, as_symbol, copy_of, value_of
-from cellgrad.errors import InputError, refuse_masked, NoFormula
+from cellgrad.errors import InputError, NoFormula, refuse_masked
 
 
 def as_array(what: str, value: ArrayLike) -> NDArray[Any]:
