@@ -206,3 +206,8 @@ def test_a_blow_up_early_in_a_long_run_is_told_without_making_the_run():
 def test_a_fault_in_the_rows_to_predict_is_not_laid_on_the_training_table():
     with pytest.raises(cellgrad.InputError, match=r"In the rows to predict: Row 1, column 'soil': 'moon'"):
         flowers(predict=pd.read_csv(FLOWERS).head(1).assign(soil="moon"))
+
+
+def test_dropout_that_is_too_wide_for_the_table_is_refused():
+    with pytest.raises(cellgrad.InputError, match="Dropout on 10,000 units for 5,600 rows"):
+        cellgrad.train(made_up(7000, 3), "kind", hidden=10_000, dropout=0.5, epochs=1)

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from cellgrad.readers.dataset import Dataset
 
 MOST_WEIGHTS = 1_000_000
-MOST_ROW_VISITS = 50_000_000  # Rows × epochs; and × units too with dropout, whose draws are all kept.
+MOST_ROW_VISITS = 50_000_000  # Rows × epochs.
+MOST_DRAWS = 50_000_000  # Rows × units with dropout, since an epoch's draws are made at once.
 
 
 def check_target(dataset: "Dataset", loss: Loss) -> None:
@@ -70,7 +71,12 @@ def split_rows(dataset: "Dataset", share: float | None, seed: int) -> tuple[Arra
 
 def check_work(plan: TrainingPlan) -> None:
     units = sum(size for size, rate in zip(plan.network.sizes[1:], plan.dropout, strict=False) if rate)
-    if plan.epochs > (most := min(MOST_ROW_VISITS // (len(plan.training) * max(units, 1)), 100_000)):
+    if len(plan.training) * units > MOST_DRAWS:
+        raise InputError(
+            f"Dropout on {units:,} units for {len(plan.training):,} rows is more than train keeps in memory. "
+            "Use a smaller --hidden, or leave out --dropout."
+        )
+    if plan.epochs > (most := min(MOST_ROW_VISITS // len(plan.training), 100_000)):
         raise InputError(
             f"{plan.epochs:,} epochs of {len(plan.training):,} rows is more than train keeps in memory. "
             f"Use --epochs {most} or fewer."

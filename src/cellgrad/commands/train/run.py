@@ -99,16 +99,23 @@ class TrainingRun:
         shuffling = np.random.default_rng([plan.seed, 2])
         epochs, left_over = divmod(steps, plan.steps_per_epoch) if steps else (plan.epochs, 0)
 
-        def drawn(layer: int) -> Array:
-            shape = (epochs * rows + left_over * plan.batch_size, plan.network.sizes[layer])
-            return Input(np.floor(1000 * np.random.default_rng([plan.seed, 2 + layer]).random(shape)) / 1000)
+        dropping = [np.random.default_rng([plan.seed, 3 + layer]) for layer in range(len(plan.dropout))]
 
-        self.draws = tuple(drawn(layer) if rate else None for layer, rate in enumerate(plan.dropout, 1))
+        def drawn(count: int) -> tuple[Array | None, ...]:
+            return tuple(
+                Input(np.floor(1000 * generator.random((count, units))) / 1000) if rate else None
+                for generator, units, rate in zip(dropping, plan.network.sizes[1:], plan.dropout, strict=False)
+            )
+
+        # A workbook holds the whole run's draws. Without one, they are made an epoch at a time.
+        self.draws = sources = drawn(epochs * rows + left_over * plan.batch_size if self.record else rows)
         for epoch in range(epochs + bool(left_over)):
-            order, places = shuffling.permutation(rows), epoch * rows + np.arange(rows)
+            order, places = shuffling.permutation(rows), self.record * epoch * rows + np.arange(rows)
             if not epoch:
                 self.first_batch = order[: plan.batch_size]
-            draws = [None if source is None else Picked(source, places) for source in self.draws]
+            elif not self.record:
+                sources = drawn(rows)
+            draws = [None if source is None else Picked(source, places) for source in sources]
             self.loop.run_epoch(examples, order, draws, None if epoch < epochs else left_over)
             if self.loop.scanner.is_over:
                 break
