@@ -208,6 +208,13 @@ def test_a_fault_in_the_rows_to_predict_is_not_laid_on_the_training_table():
         flowers(predict=pd.read_csv(FLOWERS).head(1).assign(soil="moon"))
 
 
-def test_dropout_that_is_too_wide_for_the_table_is_refused():
-    with pytest.raises(cellgrad.InputError, match="Dropout on 10,000 units for 5,600 rows"):
-        cellgrad.train(made_up(7000, 3), "kind", hidden=10_000, dropout=0.5, epochs=1)
+def test_a_run_of_which_not_one_epoch_fits_in_memory_is_told_what_to_shrink():
+    table = pd.DataFrame(np.random.default_rng(0).random((7000, 2)), columns=["x", "y"])
+    with pytest.raises(cellgrad.InputError, match="Use a smaller --hidden, or leave out --dropout"):
+        cellgrad.train(table, "y", hidden=10_000, dropout=0.5, epochs=1)
+
+
+def test_to_excel_takes_any_limit_on_formulas_that_train_does(tmp_path):
+    table = pd.DataFrame({"x": [0.5, 1.5, 4.5], "y": [1.5, 2.5, 7.5]})
+    result = cellgrad.train(table, "y", hidden=0, epochs=1, max_formulas=10**12)
+    assert "Updates" in openpyxl.load_workbook(result.to_excel(tmp_path / "a.xlsx", max_formulas=10**12)).sheetnames

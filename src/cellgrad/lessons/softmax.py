@@ -17,7 +17,7 @@ from cellgrad.lessons import book_network
 from cellgrad.maths.activations import TEXTBOOK_ACTIVATIONS, exponentials, softmax
 from cellgrad.maths.losses import TEXTBOOK_LOSSES, cross_entropy, logarithms
 from cellgrad.maths.network import Layer, Worked, backpropagate, forward
-from cellgrad.maths.optimizers import sgd
+from cellgrad.maths.optimizers import downhill
 from cellgrad.views.claims import ClaimsPanel
 from cellgrad.views.layers import edge_names, unit_names, worked_columns
 
@@ -46,7 +46,7 @@ def work(page: Page, activations: Array, kernels: dict[str, Array], target: Arra
     page.matrix(raised, "exponentials", equation="e = exp(z)")
     page.matrix(probabilities, "probabilities", theme.RESULT, "p = e / Σe")
     page.step("Cross-entropy: the surprise at the right class", 2 * classes + 4)
-    page.matrix(target, "one-hot target y", equation="1 for the right class")
+    page.matrix(target, "one-hot target y", equation="1 for the right class", decimals=None)
     page.matrix(logs, "logarithms", equation="ln p")
     page.matrix(loss, "cross-entropy", theme.RESULT, "−Σ y ln p")
     return [sums, raised, probabilities, logs, loss]
@@ -129,7 +129,7 @@ def _draw_descent(book: Book, example: book_network.Example, output: Array, targ
         layers = _layers(*kernels)
         worked, slopes = backpropagate(layers, LOSS, target[None], forward(layers, example.inputs[None]))
         gradients = tuple(slope.kernel for slope in slopes)
-        moved = tuple(kernel - sgd(slope, {}, settings)[0] for kernel, slope in zip(kernels, gradients, strict=True))
+        moved = tuple(downhill(*pair, settings["learning_rate"]) for pair in zip(kernels, gradients, strict=True))
         return moved, Round(worked._replace(correct=None), gradients, moved)
 
     _, run = scan(one_round, start, np.arange(ROUNDS))

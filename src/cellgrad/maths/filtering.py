@@ -9,20 +9,17 @@ from cellgrad.engine.gradients import gradients
 from cellgrad.engine.symbols import Array
 from cellgrad.maths.activations import linear
 from cellgrad.maths.layers import Squash, Window, convolve, max_pool
-from cellgrad.maths.optimizers import sgd
-
-
-def _window(size: tuple[int, ...], strides: tuple[int, ...]) -> Window:
-    return Window(size, strides, (1, 1), [(0, 0)] * 2)
 
 
 def filtered(picture: Array, kernel: Array, bias: Array | None = None, stride: int = 1) -> Array:
-    return convolve(picture[None, None], kernel[None, None], bias, _window(kernel.shape, (stride, stride)))[0, 0]
+    return convolve(picture[None, None], kernel[None, None], bias, Window.unpadded(kernel.shape, (stride, stride)))[
+        0, 0
+    ]
 
 
 def pooled(picture: Array, size: tuple[int, ...] = (2, 2), pool: Callable[[Array, Window], Array] = max_pool) -> Array:
     """Over windows that do not overlap."""
-    return pool(picture[None, None], _window(size, size))[0, 0]
+    return pool(picture[None, None], Window.unpadded(size, size))[0, 0]
 
 
 class Filter(NamedTuple):
@@ -57,7 +54,3 @@ def filter_slopes(layer: Filter, picture: Array, target: Array) -> FilterSlopes:
     before, kernel, bias = filter_pass(layer, picture, target), layer.kernel, layer.bias
     found = gradients(before.error, [kernel] if bias is None else [kernel, bias], [before.sums])
     return FilterSlopes(before, found[before.sums], found[kernel], None if bias is None else found[bias])
-
-
-def stepped_kernel(kernel: Array, gradient: Array, rate: Array) -> Array:
-    return kernel - sgd(gradient, {}, {"learning_rate": rate})[0]

@@ -32,7 +32,7 @@ from cellgrad.layout.planning import Plan
 from cellgrad.layout.tables import Column, counter
 from cellgrad.layout.tiled import make_room, put_tiles
 from cellgrad.views.predictions import FIRST_ROW, Outcome, unchecked
-from cellgrad.views.weights import check_cases
+from cellgrad.views.size_limits import check_cases
 
 NO_WORKINGS = "no workings"
 _COLUMNS = 64
@@ -168,10 +168,8 @@ class Workings:
                 f"The workings of {len(headings):,} cases would pass Excel's last row. "
                 f"Give --data at most {fitting - 1:,}."
             )
-        shifts, heights = (
-            height * np.arange(len(headings)),
-            {row: points for row, points in sheet.heights.items() if row > top},
-        )
+        shifts = height * np.arange(len(headings))
+        heights = {row: points for row, points in sheet.heights.items() if row > top}
         for shift, heading in zip(shifts.tolist(), headings, strict=True):
             page.heading(top + shift, 2, _COLUMNS, heading, numbered=False)
             sheet.texts += [text._replace(row=text.row + shift) for text in labels] if shift else []

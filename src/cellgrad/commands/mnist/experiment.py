@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from cellgrad.commands.mnist.convolutions import FILTER_SIDE, as_pictures, by, stages
+from cellgrad.commands.mnist.convolutions import FILTER_SIDE, Stage, as_pictures, by, stages
 from cellgrad.commands.mnist.digit import digit_workbook
 from cellgrad.commands.mnist.model import as_model
 from cellgrad.commands.mnist.recipes import RECIPES, Recipe
@@ -43,7 +43,8 @@ from cellgrad.readers.mnist import ImageSet
 from cellgrad.readers.published import mnist_figures
 from cellgrad.views.confusion import scores
 from cellgrad.views.history import network_facts
-from cellgrad.views.weights import check_size, shortened
+from cellgrad.views.size_limits import check_size
+from cellgrad.views.weights import shortened
 from cellgrad.xlsx.files import PathLike
 
 if TYPE_CHECKING:
@@ -70,6 +71,24 @@ def checked_setup(recipe: Recipe) -> tuple[list[Activation], Optimizer, dict[str
     return hidden_activations(recipe.activations, layers), optimizer, settings, dropout_rates(recipe.dropout, layers)
 
 
+def checked_network(recipe: Recipe, images: ImageSet) -> tuple[Network, list[Stage]]:
+    """The recipe's network for these images, and the shapes of its convolutions."""
+    image = images.train_images.shape[1:]
+    convolutions = stages(recipe.filters, image)
+    classes = int(max(images.train_labels.max(), images.test_labels.max())) + 1
+    network = Network(
+        (math.prod(convolutions[-1].outputs if convolutions else image), *recipe.hidden, classes),
+        (*hidden_activations(recipe.activations, len(recipe.hidden)), ACTIVATIONS["softmax"]),
+        tuple(stage.kernel for stage in convolutions),
+    )
+    check_weights(network, MOST_WEIGHTS)
+    return network, convolutions
+
+
+def check_digit_size(network: Network, convolutions: Sequence[Stage]) -> None:
+    check_size(network.sizes, 1, math.prod(convolutions[0].inputs) if convolutions else 0)
+
+
 def _examples(pixels: Array, labels: Array, classes: int) -> Examples:
     return Examples(pixels, np.eye(classes, dtype=np.float32)[labels])
 
@@ -79,17 +98,12 @@ class Experiment(Result):
 
     def __init__(self, name: str, recipe: Recipe, images: ImageSet, seed: int, log: Callable[[str], object]) -> None:
         self.name, self.recipe, self.seed, self._images = name, recipe, seed, images
-        activations, optimizer, self._settings, self._dropout = checked_setup(recipe)
+        _, optimizer, self._settings, self._dropout = checked_setup(recipe)
         pixels, labels = images.train_images.reshape(len(images.train_images), -1), images.train_labels
         test = (images.test_images.reshape(len(images.test_images), -1), images.test_labels)
-        classes, cut = (int(max(labels.max(), test[1].max())) + 1, int(len(labels) * (1 - recipe.held_out) + 1e-9))
-        self._stages = stages(recipe.filters, images.train_images.shape[1:])
-        self._network = Network(
-            (math.prod(self._stages[-1].outputs) if self._stages else pixels.shape[1], *recipe.hidden, classes),
-            (*activations, ACTIVATIONS["softmax"]),
-            tuple(stage.kernel for stage in self._stages),
-        )
-        self.parameters = check_weights(self._network, MOST_WEIGHTS)
+        self._network, self._stages = checked_network(recipe, images)
+        self.parameters, classes = self._network.parameter_count, self._network.sizes[-1]
+        cut = int(len(labels) * (1 - recipe.held_out) + 1e-9)
         if classes < 2 or cut < 1:
             raise InputError("The images have too few rows or classes to learn from. Give --data a larger set.")
         read = partial(as_pictures, self._stages[0].inputs) if self._stages else scaled
@@ -121,12 +135,8 @@ class Experiment(Result):
         self, trainer: Trainer, training: Examples, held_out: Examples, log: Callable[[str], object]
     ) -> int | None:
         """Returns the epoch in which the run blew up, if it did."""
-        size, epochs, rows, sizes = (
-            self.recipe.batch_size,
-            self.recipe.epochs,
-            len(training.inputs),
-            self._network.sizes,
-        )
+        size, epochs = self.recipe.batch_size, self.recipe.epochs
+        rows, sizes = len(training.inputs), self._network.sizes
         random = np.random.default_rng(self.seed)
         self._weights = self._network.initial_weights(random).astype(np.float32)
         is_penalised = bool(self.recipe.l1 or self.recipe.l2)
@@ -241,9 +251,6 @@ class Experiment(Result):
         setup |= {name.replace("_", " "): self._settings[name] for name in shown} | dropout_labels(self._dropout)
         return Record(self.name, setup, self.history, self.layers[-1].kernel, self.confusion, self.published)
 
-    def credit(self) -> str:
-        return credit([self])
-
     def _report(self) -> Book:
         images, wrong = self._images, np.flatnonzero(self._predicted != self._images.test_labels)[:4]
         first = [
@@ -254,13 +261,10 @@ class Experiment(Result):
             (f"labelled {images.test_labels[row]}, taken for {self._predicted[row]}", images.test_images[row])
             for row in wrong
         ]
-        return report_workbook(
-            self.record(),
-            [("The first training images", first), ("Its first mistakes on the test images", mistaken)][
-                : 1 + bool(mistaken)
-            ],
-            self.credit(),
-        )
+        pictures = [("The first training images", first)]
+        if mistaken:
+            pictures.append(("Its first mistakes on the test images", mistaken))
+        return report_workbook(self.record(), pictures, credit([self]))
 
     def _digit(self) -> Book:
         kind = "convolutional" if self._stages else "–".join(map(str, self._network.sizes))
@@ -271,14 +275,14 @@ class Experiment(Result):
             self._images.test_labels[:IMAGES_ON_OFFER],
             find_frame(self._images.train_images),
             about,
-            self.credit(),
+            credit([self]),
         )
 
     def to_excel(self, path: PathLike, *, force: bool = False) -> list[Path]:
         """Write the report and the digit workbook into the folder `path`."""
         if self.diverged:
             raise InputError(str(self))
-        check_size(self._network.sizes, 1, math.prod(self._stages[0].inputs) if self._stages else 0)
+        check_digit_size(self._network, self._stages)
         written = save_all(dict(zip(file_names(self.name), (self._report, self._digit), strict=True)), path, force)
         self.files += written
         return written

@@ -77,6 +77,10 @@ def _read_new(source: "Source", dataset: "Dataset", reading: "Reading") -> "Rows
         raise InputError(f"In the rows to predict: {error}") from None
 
 
+def _checked_limit(max_formulas: int) -> int:
+    return whole("max-formulas", max_formulas, 1, 10**12)
+
+
 def _plain(score: Array | None) -> float | None:
     return None if score is None else float(value_of(score))
 
@@ -302,19 +306,11 @@ class Training(WorkbookResult):
         if self.diverged:
             lines.append(self._ending())
         else:
-            shown = sample(self.epochs, _PRINTED_EPOCHS)
-            lines.append(
-                aligned(
-                    [
-                        ["epoch", *self._history],
-                        *(
-                            [str(epoch + 1), *(f"{values[epoch]:.4f}" for values in self._history.values())]
-                            for epoch in shown
-                        ),
-                    ]
-                )
-                + "\n"
-            )
+            rows = [
+                [str(epoch + 1), *(f"{values[epoch]:.4f}" for values in self._history.values())]
+                for epoch in sample(self.epochs, _PRINTED_EPOCHS)
+            ]
+            lines.append(aligned([["epoch", *self._history], *rows]) + "\n")
             if self.epochs < plan.epochs:
                 lines.append(f"Stopped early, after epoch {self.epochs} of {plan.epochs}.")
             lines.append(
@@ -336,7 +332,7 @@ class Training(WorkbookResult):
         return self._write(lambda: self._book(max_formulas), path, force)
 
     def _book(self, max_formulas: int | None = None) -> Book:
-        limit = self._max_formulas if max_formulas is None else whole("max-formulas", max_formulas)
+        limit = self._max_formulas if max_formulas is None else _checked_limit(max_formulas)
         if not self._fits(limit):
             planning.check_record(self._plan, limit)
             return recorded_workbook(self._result(), self.epochs, self._opening(), self._notes(), self._cases())
@@ -400,7 +396,7 @@ def train(
         None if value is None else whole(option, value)
         for option, value in (("batch-size", batch_size), ("epochs", epochs))
     )
-    seed, max_formulas = checked_seed(seed), whole("max-formulas", max_formulas, 1, 10**12)
+    seed, max_formulas = checked_seed(seed), _checked_limit(max_formulas)
     if output is not None:
         check_destination(output, force, data, predict)
 
