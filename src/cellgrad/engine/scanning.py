@@ -172,16 +172,16 @@ class Scanner(Generic[State]):
         """
         with np.errstate(all="ignore"):  # A run may blow up. The caller looks at the values and says so.
             stretches = [stretch for rows in turns or [None] for stretch in self._stretches(step, rows, times)]
-            unseen, early_looks = 0, () if self._timeline else _EARLY_LOOKS
+            unseen, early_looks = 0, 0 if self._timeline else len(_EARLY_LOOKS)
             for kind, rows, count in chain.from_iterable(repeat(stretches, times)):
                 if self.is_over:
                     return
                 self._values, outputs = kind.loop(self._values, rows, count)
                 kind.add(count, outputs, [feed.picks for feed in rows] if self._record else [])
                 self._timeline.append((kind, count))
-                if (unseen := unseen + count) >= _STRETCH or early_looks:
+                if (unseen := unseen + count) >= _STRETCH or early_looks > 0:
                     self._look(unseen)
-                    unseen, early_looks = 0, early_looks[1:]
+                    unseen, early_looks = 0, early_looks - 1
             self._look(unseen)
 
     def _look(self, steps: int) -> None:
