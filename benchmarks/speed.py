@@ -28,21 +28,21 @@ RECALCULATE = (
 )
 
 
-def timed(command):
+def timed(command, exit_status=0):
     began = time.perf_counter()
     process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = status
-    if status:
+    if os.waitstatus_to_exitcode(status) != exit_status:
         raise SystemExit(f"Failed: {command}")
     return time.perf_counter() - began, usage.ru_maxrss / 1024
 
 
-def race(title, commands):
+def race(title, commands, exit_status=0):
     samples = {name: [] for name in commands}
     for _ in range(OPTIONS.runs):
         for name, command in commands.items():
-            samples[name].append(timed(command))
+            samples[name].append(timed(command, exit_status))
     seconds = {name: statistics.median(taken for taken, _ in runs) for name, runs in samples.items()}
     print(f"\n| {title} | Seconds | Times the first | Peak MB |\n|---|---|---|---|")
     for name, taken in seconds.items():
@@ -105,6 +105,11 @@ def write():
 def scale():
     race("Rows of `descent`", {f"{rows:,}": descent(rows) for rows in (50_000, 500_000)})
     race("Epochs of `train`", {str(epochs): train(epochs) for epochs in (7, 70)})
+    blowing_up = {
+        "`descent`": [CELLGRAD, "descent", "--learning-rate", 5, "--epochs", 500_000],
+        "`train`": [*train(62_500), "--optimizer", "sgd", "--learning-rate", 1000],
+    }
+    race("A blow-up at the start of the longest run", blowing_up, exit_status=1)
     race("Hidden units of `train`", {str(units): [*train(1), "--hidden", units] for units in (8, 80)})
     for title, name, size in (
         ("Rows of `trace`", "trace_rows", 2000),
