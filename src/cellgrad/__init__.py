@@ -49,11 +49,14 @@ def __getattr__(name: str) -> Any:
     """Import a function when it is first used, so that `--help` never waits for NumPy."""
     if name not in __all__:
         raise AttributeError(f"module 'cellgrad' has no attribute {name!r}")
-    if name in _TRANSFORMATIONS:
-        return getattr(import_module(f"cellgrad.engine.{_TRANSFORMATIONS[name]}"), name)
-    from cellgrad.commands.arguments import checked
+    from cellgrad.commands.garbage import seldom_sweeping
 
-    function = getattr(import_module(f"cellgrad.commands.{name}" + ".command" * (name in _FOLDERS)), name)
+    with seldom_sweeping():
+        if name in _TRANSFORMATIONS:
+            return getattr(import_module(f"cellgrad.engine.{_TRANSFORMATIONS[name]}"), name)
+        from cellgrad.commands.arguments import checked
+
+        function = getattr(import_module(f"cellgrad.commands.{name}" + ".command" * (name in _FOLDERS)), name)
     if name == "trace":  # It takes a function and arrays, which it checks itself.
         return function
     command = globals()[name] = checked(function)

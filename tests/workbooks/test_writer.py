@@ -1,6 +1,7 @@
 import errno
 import re
 import shutil
+import sys
 import zipfile
 
 import numpy as np
@@ -44,6 +45,29 @@ def test_a_long_table_is_the_same_whatever_the_window(tmp_path, monkeypatch):
     whole = all_cells(save(column_of(np.arange(101), np.exp), tmp_path / "a.xlsx"))
     monkeypatch.setattr(cells, "_WINDOW_CELLS", 14)
     assert all_cells(save(column_of(np.arange(101), np.exp), tmp_path / "b.xlsx")) == whole
+
+
+def test_many_numbers_of_all_lengths_are_stored_exactly(tmp_path):
+    random = np.random.default_rng(0)
+    values = [0.0, -2.2250738585072014e-308, -0.000012345678901234567, -1234567890123456.8, 1e16, 5.0]
+    values += (random.normal(size=1200) * 10.0 ** random.integers(-300, 300, 1200)).tolist()
+    values += [*random.normal(size=300).round(2).tolist(), 1.0]
+    found = all_cells(save(column_of(values), tmp_path / "a.xlsx"), values=True)
+    assert [found["S", row, 2] for row in range(1, len(values) + 1)] == values
+
+
+@pytest.mark.parametrize("has_isal", [True, False])
+def test_a_quickly_packed_workbook_has_the_same_parts(tmp_path, monkeypatch, has_isal):
+    def parts(name):
+        with zipfile.ZipFile(save(column_of(np.arange(5000), np.sqrt), tmp_path / name)) as archive:
+            return {name: archive.read(name) for name in archive.namelist()}
+
+    usual = parts("usual.xlsx")
+    monkeypatch.setattr(writer, "_QUICK_ABOVE_CELLS", 0)
+    if not has_isal:
+        monkeypatch.setitem(sys.modules, "isal", None)
+    assert parts("quick.xlsx") == parts("again.xlsx") == usual
+    assert (tmp_path / "quick.xlsx").read_bytes() == (tmp_path / "again.xlsx").read_bytes()
 
 
 def nested(symbol):

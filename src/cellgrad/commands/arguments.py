@@ -9,6 +9,7 @@ from functools import wraps
 from types import NoneType, UnionType
 from typing import Any, BinaryIO, Literal, NamedTuple, ParamSpec, TypeVar, Union, get_args, get_origin, get_type_hints
 
+from cellgrad.commands.garbage import seldom_sweeping
 from cellgrad.errors import InputError
 
 Parameters = ParamSpec("Parameters")
@@ -100,6 +101,7 @@ def checked(function: Callable[Parameters, Returned]) -> Callable[Parameters, Re
                 call.arguments[name] = tuple(_argument(f"One of the {name}", each, annotation) for each in value)
             else:
                 call.arguments[name] = _argument(name, value, annotation)
-        return function(*call.args, **call.kwargs)
+        with seldom_sweeping():
+            return function(*call.args, **call.kwargs)
 
     return checking

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cellgrad.commands.garbage import seldom_sweeping
 from cellgrad.commands.results import WorkbookResult, aligned, frame
 from cellgrad.engine.deriving import as_array, bind, check_agreement
 from cellgrad.engine.lineage import in_order, parents
@@ -147,6 +148,7 @@ def _check_nearby(function: Callable[..., Any], given: Arrays) -> None:
         check_agreement(f"The result {name!r}", traced[name], value)
 
 
+@seldom_sweeping()
 def trace(function: Callable[..., Any], /, **arrays: Any) -> Trace:
     """Lay out `function(**arrays)` as a workbook, in which each argument is cells to type in.
 

@@ -16,6 +16,7 @@ from cellgrad.layout.sheet import Block, Gate, Region, Sheet
 
 LONGEST_FORMULA, DEEPEST_NESTING, MOST_ARGUMENTS, LONGEST_QUOTE = 8192, 64, 255, 255
 _BAND_ROWS = 64
+_DIGITS = np.array(list("0123456789"), np.bytes_)
 
 # Text that all the cells share, or an array of ASCII text with one entry per cell.
 Piece = str | NDArray[np.bytes_]
@@ -156,7 +157,10 @@ def _column_table(size: int) -> NDArray[np.bytes_]:
 
 @cache
 def _number_table(size: int) -> NDArray[np.bytes_]:
-    return np.array(list(map(str, range(size))), np.bytes_)
+    """The numbers below `size`, which is one digit and then zeros."""
+    if size <= 10:
+        return _DIGITS[:size]
+    return np.concatenate([_DIGITS, np.strings.add(_number_table(size // 10)[1:, None], _DIGITS).ravel()])
 
 
 def _largest(numbers: Array) -> int:
@@ -168,4 +172,5 @@ def column_texts(columns: Array) -> NDArray[np.bytes_]:
 
 
 def number_texts(numbers: Array) -> NDArray[np.bytes_]:
-    return _number_table(1 << _largest(numbers).bit_length()).take(numbers)
+    largest = str(_largest(numbers))
+    return _number_table((int(largest[0]) + 1) * 10 ** (len(largest) - 1)).take(numbers)

@@ -221,7 +221,7 @@ def _beneath(sheet: Sheet, area: Area) -> tuple[int, int]:
     taken = [area.bottom + _WATCHED_BELOW + 1]
     for block in sheet.blocks:
         below = (block.rows > area.bottom) & (block.columns >= area.left) & (block.columns <= area.right)
-        taken += block.rows[below].tolist()
+        taken += np.flatnonzero(np.bincount(block.rows[below])).tolist()  # Each row once.
         if block.symbol.value.dtype.kind == "f" and block.instead != "cause":  # A rule must not read what it gates.
             numbers.update(block.rows[below & (block.columns == area.left)].tolist())
     last = area.bottom

@@ -53,7 +53,9 @@ class Block:
 
     def area(self, positions: Positions | slice = slice(None)) -> Area:
         rows, columns = self.rows[positions], self.columns[positions]
-        return Area(int(rows.min()), int(columns.min()), int(rows.max()), int(columns.max()))
+        # Most blocks are tiny, and on those `min` takes five times as long as `argmin`.
+        top, bottom = rows.item(rows.argmin()), rows.item(rows.argmax())
+        return Area(top, columns.item(columns.argmin()), bottom, columns.item(columns.argmax()))
 
 
 def rectangle(rows: NDArray[np.integer], columns: NDArray[np.integer]) -> tuple[int, int] | None:
@@ -61,9 +63,11 @@ def rectangle(rows: NDArray[np.integer], columns: NDArray[np.integer]) -> tuple[
     height, width = int(rows[0, -1] - rows[0, 0]) + 1, int(columns[0, -1] - columns[0, 0]) + 1
     if width < 1 or height * width != rows.shape[1]:
         return None
-    down, across = np.divmod(np.arange(rows.shape[1]), width)
-    filled = (rows - rows[:, :1] == down).all() and (columns - columns[:, :1] == across).all()
-    return (height, width) if filled else None
+    rows, columns = rows.reshape(-1, height, width), columns.reshape(-1, height, width)
+    down, across = np.arange(height, dtype=rows.dtype)[:, None], np.arange(width, dtype=columns.dtype)
+    if np.count_nonzero(rows != rows[:, :1, :1] + down) or np.count_nonzero(columns != columns[:, :1, :1] + across):
+        return None
+    return height, width
 
 
 class Formula(NamedTuple):
@@ -222,7 +226,7 @@ class Sheet:
         if isinstance(symbol, Region):
             return 2, 2
         block = self.nearest(symbol)
-        return rectangle(block.rows[lines], block.columns[lines])
+        return rectangle(block.rows.take(lines), block.columns.take(lines))
 
     def locate(self, symbol: Array) -> "tuple[Sheet, Area] | None":
         """The rectangle of cells that already holds the symbol, if there is one."""

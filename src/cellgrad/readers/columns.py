@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from numbers import Real
 from typing import Any
 
@@ -35,6 +35,7 @@ _TO_PYTHON = {".": str.maketrans("", "", "," + _GAPS), ",": str.maketrans(",", "
 _SIGN = r"[A-Z]{0,2}[$£¥\u20a0-\u20c0]|(?:USD|EUR|GBP|CHF|SEK|NOK|DKK|CAD|AUD|INR|JPY|kr\.?|Rs\.?)(?=\s)|%"
 _UNIT = rf"{_SIGN}|°[CF]?|円|元|(?<=\s)(?![A-Z][a-z][a-z])[^\W\d]{{1,3}}\.?|kr|zł|[kcm]?[gm]"
 _WITH_UNIT = re.compile(rf"([-+(]?)\s*({_SIGN}|)\s*([-+(]?[.,]?\d(?:[\d.,{_GAPS}]*\d)?)\s*({_UNIT}|)\)?")
+_DASH_AMOUNT = re.compile(r"([$£€]) *-$")
 _DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d\d|\d{4}-[01]\d\b|\d\d?:\d\d|.*[A-Z][a-z]{2}.*[- ](19|20)\d\d$")
 _IDENTIFIER_WORDS = {"id", "uid", "uuid", "guid", "identifier", "rowid", "userid"}
 _COUNTER_WORDS = {"#", "no", "nr", "num", "number", "index", "idx", "row", "rownames", "code", "key", "serial"}
@@ -66,10 +67,13 @@ def listed(items: Sequence[Any], show: Callable[[Any], str] = in_quotes, limit: 
     return ", ".join(map(show, items[:limit])) + (f" and {len(items) - limit:,} more" if len(items) > limit else "")
 
 
+@lru_cache(maxsize=100_000)  # Each cell at the head of a table is asked about several times.
 def _as_number(text: str) -> tuple[str, str, str]:
     """Its digits, its unit, and the decimal marks that make it a number: both for 1,234, neither for a word."""
     # The accounting format shows zero as a dash beside the currency.
-    digits, unit = re.sub(r"^([$£€]) *-$", r"\g<1>0", text.replace("−", "-")), ""
+    digits, unit = text.replace("−", "-"), ""
+    if found := _DASH_AMOUNT.match(digits):
+        digits = found[1] + "0"
     if (found := _WITH_UNIT.fullmatch(digits)) and (unit := found[2] + found[4]):
         digits = (found[1] + found[3]).replace("(", "-")
     marks = "".join(mark for mark, spelling in _SPELLING.items() if spelling.fullmatch(digits))

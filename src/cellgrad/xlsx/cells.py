@@ -1,7 +1,7 @@
 """Streams a sheet's `<sheetData>`: every formula together with its value, and every double exactly.
 
 openpyxl can do neither. Cells that share a formula are spelled together, as a NumPy array of records of one width,
-a window of rows at a time. NUL pads what is short, and is dropped at the end: XML never holds it.
+a window of rows at a time. NUL pads what is short, until `unpadded` drops it: XML never holds it.
 """
 
 import re
@@ -32,6 +32,7 @@ _FEW_NUMBERS = 200
 # For each length, the mask that keeps that many characters of a number.
 _KEPT = np.tri(_LONGEST_NUMBER + 1, _LONGEST_NUMBER, -1, np.uint8) * np.uint8(255)
 
+Chunk = bytes | bytearray | memoryview
 StyleNumber = Callable[[Style], int]
 
 
@@ -42,7 +43,7 @@ class _Spelled(NamedTuple):
 
 def sheet_data(
     sheet: Sheet, extent: Area, style_number: StyleNumber, written: Callable[[int], None]
-) -> Iterator[bytes | bytearray]:
+) -> Iterator[Chunk]:
     if extent.bottom > LAST_ROW or extent.right > LAST_COLUMN:
         raise InputError(
             f"The sheet {sheet.name!r} needs {extent.bottom:,} rows and {extent.right:,} columns; "
@@ -107,7 +108,13 @@ def _in_order(sheet: Sheet, groups: list[_Spelled], singles: list[tuple[int, byt
     for _, records in groups:
         _at_every_byte(text, records.itemsize)[starts[done : done + len(records)]] = records
         done += len(records)
-    return text.translate(None, b"\0")
+    return text
+
+
+def unpadded(chunk: Chunk) -> Chunk:
+    """NumPy lets other threads run meanwhile, as `bytes.translate` would not."""
+    codes = np.frombuffer(chunk, np.uint8)
+    return codes[codes != 0].data
 
 
 def _at_every_byte(text: bytes | bytearray, width: int) -> NDArray[np.void]:

@@ -5,19 +5,20 @@ import re
 import zipfile
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from cellgrad.errors import as_path
 from cellgrad.layout.sheet import Workbook
-from cellgrad.xlsx.cells import sheet_data
+from cellgrad.xlsx.cells import Chunk, sheet_data, unpadded
 from cellgrad.xlsx.charts import chart_xml
 from cellgrad.xlsx.files import PROPERTIES, Destination, replacing, seal
 from cellgrad.xlsx.markup import escape
 from cellgrad.xlsx.package import Package
 
-_QUICK_ABOVE_CELLS = 250_000  # Larger workbooks trade a quarter more bytes for three times the speed of packing.
+_QUICK_ABOVE_CELLS = 250_000  # Larger workbooks trade a quarter more bytes for much quicker packing.
 _LARGE_CHUNK = 200_000  # In bytes. A smaller one is packed sooner than it is handed to another thread.
 # Excel recalculates, and then asks to save, a workbook from an older engine than its own. This is Microsoft 365's.
 _CALCULATION_ID = b'calcId="191029"'
@@ -55,36 +56,32 @@ def _pack(
     package = Package(workbook)
     shells = package.parts()
     cell_count = sum(block.symbol.size for sheet in workbook.sheets for block in sheet.blocks)
-    level = 1 if cell_count > _QUICK_ABOVE_CELLS else 5
+    is_large = cell_count > _QUICK_ABOVE_CELLS
 
     def written(cells: int) -> None:
         if progress:
             progress(cells / max(cell_count, 1))
 
     with (
-        zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=level) as archive,
+        zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1 if is_large else 5) as archive,
         ThreadPoolExecutor(1) as packer,
     ):
 
-        def add(name: str, chunks: Iterable[bytes | bytearray]) -> None:
+        def add(name: str, chunks: Iterable[Chunk], is_padded: bool = False) -> None:
+            size = 0
+
+            def pack(chunk: Chunk) -> None:
+                nonlocal size
+                size += len(chunk := unpadded(chunk) if is_padded else chunk)
+                if size > zipfile.ZIP64_LIMIT and name not in huge_parts:
+                    raise _NeedsZip64(name)
+                part.write(chunk)
+
             # Opened by name, a part gets a fixed date, so the same inputs give the same bytes.
             with archive.open(name, "w", force_zip64=name in huge_parts) as part:
-                packing: Future[int] | None = None
-                size = 0
-                try:
-                    for chunk in chunks:  # zlib packs one chunk while Python spells the next.
-                        size += len(chunk)
-                        if size > zipfile.ZIP64_LIMIT and name not in huge_parts:
-                            raise _NeedsZip64(name)
-                        if packing:
-                            packing.result()
-                        if len(chunk) > _LARGE_CHUNK:
-                            packing = packer.submit(part.write, chunk)
-                        else:
-                            part.write(chunk)
-                finally:
-                    if packing:
-                        packing.result()
+                if is_large:
+                    _pack_quickly(part)
+                _overlapped(pack, chunks, packer)
 
         # Programs that sniff a file's type expect this part first.
         add("[Content_Types].xml", [shells["[Content_Types].xml"]])
@@ -95,7 +92,7 @@ def _pack(
             head = re.sub(rb'<dimension ref="[^"]*"', f'<dimension ref="{extent.address()}"'.encode(), head)
             ignored = f'<ignoredErrors><ignoredError sqref="{extent.address()}" {_MEANT}/></ignoredErrors>'
             tail = _AFTER_IGNORED_ERRORS.sub(ignored.encode() + rb"\g<0>", tail, count=1)
-            add(name, chain([head], sheet_data(sheet, extent, package.style_number, written), [tail]))
+            add(name, chain([head], sheet_data(sheet, extent, package.style_number, written), [tail]), is_padded=True)
         charts = [(sheet, chart) for sheet in workbook.sheets for _, chart in sheet.charts]
         for number, (sheet, chart) in enumerate(charts, 1):
             add(f"xl/charts/chart{number}.xml", [chart_xml(chart, sheet.reference)])
@@ -104,6 +101,31 @@ def _pack(
         for name in sorted(shells.keys() - {*archive.namelist(), PROPERTIES}):
             add(name, [shells[name]])
         add(PROPERTIES, [_properties(workbook.title, seal(archive))])
+
+
+def _overlapped(pack: Callable[[Chunk], None], chunks: Iterable[Chunk], packer: ThreadPoolExecutor) -> None:
+    """Pack the chunks in order, each large one while the next is being spelled."""
+    packing: Future[None] | None = None
+    try:
+        for chunk in chunks:
+            if packing:
+                packing.result()
+            if len(chunk) > _LARGE_CHUNK:
+                packing = packer.submit(pack, chunk)
+            else:
+                pack(chunk)
+    finally:
+        if packing:
+            packing.result()
+
+
+def _pack_quickly(part: IO[bytes]) -> None:
+    """ISA-L is three times as fast as zlib's quickest level, and as tight. Some platforms have no wheel of it."""
+    with suppress(ImportError):
+        from isal import isal_zlib
+
+        # zipfile has no public way to choose a compressor. Were this one ignored, zlib would do the work.
+        vars(part)["_compressor"] = isal_zlib.compressobj(1, wbits=-15)
 
 
 def _properties(title: str, identifier: str) -> bytes:
