@@ -2,9 +2,10 @@
 
 Usage: python benchmarks/speed.py [start] [write] [scale] [verify] [export] [mark] [others] [mnist] [--runs N]
 
-Contenders take turns, and each figure is a median. `write` needs XlsxWriter and LibreOffice, `verify` LibreOffice,
-and `export` LibreOffice and onnx. `mnist` needs --mnist DIR, and --peers PYTHON with Keras, TensorFlow, JAX, PyTorch
-and scikit-learn; --recipes A,B picks among its three. Peak memory is read with wait4, so this runs on Linux.
+Contenders take turns, and each figure is a median. `write` needs XlsxWriter, LibreOffice, h5py and onnx, `verify`
+LibreOffice, and `export` LibreOffice and onnx. `mnist` needs --mnist DIR, and --peers PYTHON with Keras, TensorFlow,
+JAX, PyTorch and scikit-learn; --recipes A,B picks among its three.
+Peak memory is read with wait4, so this runs on Linux.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -26,6 +28,21 @@ RECALCULATE = (
     '<item oor:path="/org.openoffice.Office.Calc/Formula/Load">'
     '<prop oor:name="OOXMLRecalcMode" oor:op="fuse"><value>0</value></prop></item></oor:items>'
 )
+TRACED = """
+import numpy as np
+
+import cellgrad
+
+
+def loss(first, second, x, y):
+    return np.mean((np.tanh(x @ first) @ second - y) ** 2)
+
+
+shapes = dict(first=(16, 32), second=(32, 4), x=({rows}, 16), y=({rows}, 4))
+random = np.random.default_rng(0)
+arrays = {{name: random.normal(size=shape) for name, shape in shapes.items()}}
+cellgrad.trace(cellgrad.grad(loss, ["first", "second"]), **arrays).to_excel("traced.xlsx")
+"""
 
 
 def timed(command):
@@ -48,6 +65,7 @@ def race(title, commands):
     for name, taken in seconds.items():
         ratio, peak = taken / next(iter(seconds.values())), max(peak for _, peak in samples[name])
         print(f"| {name} | {taken:.2f} | {ratio:.2f} | {peak:.0f} |", flush=True)
+    return seconds
 
 
 def api(call):
@@ -76,6 +94,11 @@ def formulas(path):
     return json.loads(subprocess.check_output([CELLGRAD, "verify", path, "--json"]))["formulas"]
 
 
+def written_formulas(path):
+    with zipfile.ZipFile(path) as archive:
+        return sum(archive.read(name).count(b"</f>") for name in archive.namelist() if "/worksheets/" in name)
+
+
 def start():
     commands = {"`import pandas`": [PYTHON, "-c", "import pandas"]}
     for words in ("--help", "check", "show forward", "show optimizers", "descent", "build"):
@@ -86,20 +109,42 @@ def start():
     race("Small work", commands | {f"`cellgrad.{call}`": api(call) for call in ("check()", "descent()", "build()")})
 
 
+def traced(rows):
+    """A two-layer network's loss and its gradients."""
+    Path("traced.py").write_text(TRACED.format(rows=rows))
+    return [PYTHON, "traced.py"]
+
+
+def exported(model, inputs, rows):
+    noise = random.Random(rows)
+    lines = [",".join(f"{noise.gauss(0, 1):.3f}" for _ in range(inputs)) for _ in range(rows)]
+    Path(f"{Path(model).stem}.csv").write_text("\n".join([",".join(f"f{column}" for column in range(inputs)), *lines]))
+    return [CELLGRAD, "export", model, "--data", f"{Path(model).stem}.csv", "-o", f"{Path(model).stem}.xlsx"]
+
+
 def write():
-    peer = [PYTHON, HERE / "workbook_peers.py"]
+    timed([PYTHON, HERE / "models.py", "."])
+    peer, keras = [PYTHON, HERE / "workbook_peers.py"], str(HERE.parent / "golden/model.keras")
     commands = {
+        "XlsxWriter": [*peer, "xlsxwriter", "line50000.csv", 0.001, "peer.xlsx"],
+        "openpyxl, then LibreOffice": [*peer, "openpyxl", "line50000.csv", 0.001, Path("other.xlsx").resolve()],
         "`cellgrad descent`": descent(50_000),
         "`cellgrad.descent(...).to_excel(...)`": api(
             "descent('line50000.csv', learning_rate=0.001).to_excel('a.xlsx')"
         ),
-        "XlsxWriter": [*peer, "xlsxwriter", "line50000.csv", 0.001, "peer.xlsx"],
-        "openpyxl, then LibreOffice": [*peer, "openpyxl", "line50000.csv", 0.001, Path("peer.xlsx").resolve()],
         "`cellgrad train`": train(7),
         "`cellgrad.train(...).to_excel(...)`": api("train('table.csv', 'kind', epochs=7).to_excel('b.xlsx')"),
+        "`cellgrad.trace(...).to_excel(...)`": traced(7_350),
+        "`cellgrad export`, Keras": exported(keras, 6, 15_000),
+        "`cellgrad.export(...).to_excel(...)`": api(f"export({keras!r}, 'model.csv').to_excel('c.xlsx')"),
+        "`cellgrad export`, LeNet from ONNX": exported("lenet.onnx", 784, 21),
     }
-    race("Writing a workbook", commands)
-    print(f"\nFormulas: descent {formulas('line50000.xlsx'):,}, train {formulas('train7.xlsx'):,}")
+    files = ["peer", "other", "line50000", "a", "train7", "b", "traced", "model", "c", "lenet"]
+    seconds = race("Writing a workbook", commands)
+    counts = {name: written_formulas(f"{file}.xlsx") for name, file in zip(commands, files, strict=True)}
+    print("\n| Writer | Formulas | XlsxWriter's time per formula, over this one's |\n|---|---|---|")
+    for name, count in counts.items():
+        print(f"| {name} | {count:,} | {seconds['XlsxWriter'] / counts['XlsxWriter'] * count / seconds[name]:.1f} |")
 
 
 def scale():

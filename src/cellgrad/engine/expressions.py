@@ -189,10 +189,16 @@ class _Lines:
     @cached_property
     def _distinct(self) -> tuple[Positions, Positions]:
         """One element for each line, and each element's place among those: a wide layer reads few lines many times."""
-        keys = self.lines + self.moment.steps * self.operand.size if self.moment else self.lines
+        keys = self.lines + (self.moment.steps * math.prod(self.operand.shape[:-1]) if self.moment else 0)
+        each = np.arange(len(keys))
         if not np.count_nonzero(keys[1:] <= keys[:-1]):
-            return (each := np.arange(len(keys))), each
-        return np.unique(keys, return_index=True, return_inverse=True)[1:]
+            return each, each
+        keys = keys - keys.min()
+        if (span := keys.max() + 1) > 4 * len(keys):
+            return np.unique(keys, return_index=True, return_inverse=True)[1:]
+        readers = np.full(span, -1)  # Keys that lie close together need no sorting.
+        readers[keys] = each
+        return readers[readers >= 0], (np.cumsum(readers >= 0) - 1)[keys]
 
     def terms(self) -> list[Expression]:
         starts = self.lines * self.length

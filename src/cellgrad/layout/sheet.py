@@ -58,6 +58,12 @@ class Block:
         return Area(top, columns.item(columns.argmin()), bottom, columns.item(columns.argmax()))
 
 
+def _spread(places: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.int32]:
+    spread = np.empty(shape, np.int32)
+    spread[...] = places
+    return spread.ravel()
+
+
 def rectangle(rows: NDArray[np.integer], columns: NDArray[np.integer]) -> tuple[int, int] | None:
     """The height and width of the rectangle that each line of cells fills in reading order, if they all fill one."""
     height, width = int(rows[0, -1] - rows[0, 0]) + 1, int(columns[0, -1] - columns[0, 0]) + 1
@@ -128,8 +134,7 @@ class Sheet:
     def put(self, content: ArrayLike, rows: ArrayLike, columns: ArrayLike, style: Style, **options: Any) -> Block:
         """Give each element a cell. A symbol that has cells already is repeated by plain references."""
         symbol = as_symbol(content)
-        rows, columns = (np.broadcast_to(part, symbol.shape).astype(np.int32).ravel() for part in (rows, columns))
-        block = Block(self, symbol, rows, columns, style, **options)
+        block = Block(self, symbol, _spread(rows, symbol.shape), _spread(columns, symbol.shape), style, **options)
         self.blocks.append(block)
         self.workbook.blocks.setdefault(symbol, []).append(block)
         return block
