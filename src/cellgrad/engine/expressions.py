@@ -7,6 +7,7 @@ the work grows with the number of different formulas and not with the number of 
 import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -79,7 +80,8 @@ def expressions(symbol: Symbol, positions: Positions, cells: Cells) -> Iterator[
         try:
             yield chosen, _expand(_follow(symbol, positions[chosen], None, cells, defining=True), cells)
         except _Fork as fork:
-            pending += [chosen[fork.choice == choice] for choice in np.flatnonzero(np.bincount(fork.choice))]
+            ordered, ends = chosen[fork.choice.argsort(kind="stable")], np.bincount(fork.choice).cumsum().tolist()
+            pending += [ordered[begin:end] for begin, end in pairwise([0, *ends]) if begin < end]
 
 
 def find_cells(symbol: Symbol, cells: Cells) -> Cell | None:

@@ -68,9 +68,9 @@ def between(leaves: Collection[Symbol], results: Iterable[Symbol], of: Parents =
     return ordered
 
 
-def viewed(symbol: Symbol) -> tuple[Symbol, Positions]:
-    """What a symbol is merely a view of, and the position there of each of its elements."""
-    positions = np.arange(symbol.size)
+def viewed(symbol: Symbol, chosen: Positions | None = None) -> tuple[Symbol, Positions]:
+    """What a symbol is merely a view of, and the position there of each of its elements, or of those chosen."""
+    positions = np.arange(symbol.size) if chosen is None else chosen
     while isinstance(symbol, Rearranged) and len(symbol.sources) == 1 and not symbol.label:
         positions, symbol = symbol.positions[positions], symbol.sources[0]
     return symbol, positions

@@ -82,8 +82,7 @@ def _moved(sources: list[Symbol], positions: Positions) -> Symbol:
         return Constant(np.concatenate([source.value.ravel() for source in sources])[positions])
     if (owner := int(owners.min())) < owners.max():
         return rearrange(lambda *arrays: np.concatenate(arrays, axis=None)[positions], *sources)
-    base, places = viewed(sources[owner])
-    places = places[positions - starts[owner]]
+    base, places = viewed(sources[owner], np.asarray(positions - starts[owner]))
     is_whole = places.shape == base.shape and np.array_equal(places.ravel(), np.arange(base.size))
     return base if is_whole else gather(base, places)
 

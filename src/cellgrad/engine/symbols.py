@@ -149,6 +149,13 @@ class Symbol(_LikeAnArray):
         # Expressions built on this one, so that writing the same expression twice gives the same symbol.
         self.derived: dict[Hashable, ref[Symbol]] = {}
 
+    @cached_property
+    def numbering(self) -> Positions:
+        """Each element's own position. Views share it, since a loop may take one of a long array at every step."""
+        numbers = np.arange(self.size).reshape(self.shape)
+        numbers.flags.writeable = False
+        return numbers
+
 
 class Input(Symbol):
     """Values that sit in cells of their own."""
@@ -225,7 +232,7 @@ def _are_constant(symbols: Sequence[Symbol]) -> bool:
 def _numbered(symbols: Sequence[Symbol]) -> Iterator[Positions]:
     start = 0
     for symbol in symbols:
-        yield np.arange(start, start + symbol.size).reshape(symbol.shape)
+        yield np.arange(start, start + symbol.size).reshape(symbol.shape) if start else symbol.numbering
         start += symbol.size
 
 
