@@ -17,7 +17,8 @@ from cellgrad.maths.network import forward
 from cellgrad.views.cases import Cases, Question, as_labels, spelled
 from cellgrad.views.layers import forward_columns, layer_sizes, unit_names
 from cellgrad.views.predictions import Decision, Outcome, decide, draw_predictions, unchecked
-from cellgrad.views.weights import check_cases, check_size, draw_weight_sheets, live_layers
+from cellgrad.views.size_limits import check_cases, check_size
+from cellgrad.views.weights import draw_weight_sheets, live_layers
 
 _WIDEST = LAST_COLUMN - 10
 
@@ -61,8 +62,9 @@ def check_fit(model: Model, rows: Array) -> None:
 
 
 class PredictionWorkbook:
+    """Of a model and rows that have passed `check_fit`."""
+
     def __init__(self, model: Model, rows: Array, outputs: int, source: str) -> None:
-        check_fit(model, rows)
         self._model, self._cases, self._names = model, Cases(questions_of(model), rows), output_names(model, outputs)
         self._classes = as_labels(model.classes) if model.classes else None
         scale = "scaled as the model expects them" if model.layers else "as the model expects them"

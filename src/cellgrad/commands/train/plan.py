@@ -30,9 +30,8 @@ def check_target(dataset: "Dataset", loss: Loss) -> None:
                 f"{loss.name} compares amounts, and {target.name!r} is being read as classes. Choose another --loss."
             )
         allows_zero = loss.output_activation == "softplus"
-        if (
-            bad := np.flatnonzero(target.values < 0 if allows_zero else target.values == 0)
-        ).size or not target.values.any():
+        bad = np.flatnonzero(target.values < 0 if allows_zero else target.values == 0)
+        if bad.size or not target.values.any():
             place = int(bad[0]) if bad.size else 0
             raise InputError(
                 f"Row {dataset.row_numbers[place]}, column {target.name!r}: {loss.name} cannot score a target of "
@@ -71,9 +70,9 @@ def split_rows(dataset: "Dataset", share: float | None, seed: int) -> tuple[Arra
 def check_work(plan: TrainingPlan) -> None:
     units = sum(size for size, rate in zip(plan.network.sizes[1:], plan.dropout, strict=False) if rate)
     if plan.epochs > (most := min(MOST_ROW_VISITS // (len(plan.training) * max(units, 1)), 100_000)):
+        mend = f"Use --epochs {most} or fewer" if most else "Use a smaller --hidden, or leave out --dropout"
         raise InputError(
-            f"{plan.epochs:,} epochs of {len(plan.training):,} rows is more than train keeps in memory. "
-            f"Use --epochs {most} or fewer."
+            f"{plan.epochs:,} epochs of {len(plan.training):,} rows is more than train keeps in memory. {mend}."
         )
 
 
