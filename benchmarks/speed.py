@@ -2,9 +2,10 @@
 
 Usage: python benchmarks/speed.py [start] [write] [scale] [verify] [export] [mark] [others] [mnist] [--runs N]
 
-Contenders take turns, and each figure is a median. `write` needs XlsxWriter and LibreOffice, `verify` LibreOffice,
-and `export` LibreOffice and onnx. `mnist` needs --mnist DIR, and --peers PYTHON with Keras, TensorFlow, JAX, PyTorch
-and scikit-learn; --recipes A,B picks among its three. Peak memory is read with wait4, so this runs on Linux.
+Contenders take turns, and each figure is a median. `write` needs XlsxWriter, LibreOffice, h5py and onnx, `verify`
+LibreOffice, and `export` LibreOffice and onnx. `mnist` needs --mnist DIR, and --peers PYTHON with Keras, TensorFlow,
+JAX, PyTorch and scikit-learn; --recipes A,B picks among its three.
+Peak memory is read with wait4, so this runs on Linux.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import zipfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -26,28 +28,44 @@ RECALCULATE = (
     '<item oor:path="/org.openoffice.Office.Calc/Formula/Load">'
     '<prop oor:name="OOXMLRecalcMode" oor:op="fuse"><value>0</value></prop></item></oor:items>'
 )
+TRACED = """
+import numpy as np
+
+import cellgrad
 
 
-def timed(command):
+def loss(first, second, x, y):
+    return np.mean((np.tanh(x @ first) @ second - y) ** 2)
+
+
+shapes = dict(first=(16, 32), second=(32, 4), x=({rows}, 16), y=({rows}, 4))
+random = np.random.default_rng(0)
+arrays = {{name: random.normal(size=shape) for name, shape in shapes.items()}}
+cellgrad.trace(cellgrad.grad(loss, ["first", "second"]), **arrays).to_excel("traced.xlsx")
+"""
+
+
+def timed(command, exit_status=0):
     began = time.perf_counter()
     process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = status
-    if status:
+    if os.waitstatus_to_exitcode(status) != exit_status:
         raise SystemExit(f"Failed: {command}")
     return time.perf_counter() - began, usage.ru_maxrss / 1024
 
 
-def race(title, commands):
+def race(title, commands, exit_status=0):
     samples = {name: [] for name in commands}
     for _ in range(OPTIONS.runs):
         for name, command in commands.items():
-            samples[name].append(timed(command))
+            samples[name].append(timed(command, exit_status))
     seconds = {name: statistics.median(taken for taken, _ in runs) for name, runs in samples.items()}
     print(f"\n| {title} | Seconds | Times the first | Peak MB |\n|---|---|---|---|")
     for name, taken in seconds.items():
         ratio, peak = taken / next(iter(seconds.values())), max(peak for _, peak in samples[name])
         print(f"| {name} | {taken:.2f} | {ratio:.2f} | {peak:.0f} |", flush=True)
+    return seconds
 
 
 def api(call):
@@ -76,6 +94,11 @@ def formulas(path):
     return json.loads(subprocess.check_output([CELLGRAD, "verify", path, "--json"]))["formulas"]
 
 
+def written_formulas(path):
+    with zipfile.ZipFile(path) as archive:
+        return sum(archive.read(name).count(b"</f>") for name in archive.namelist() if "/worksheets/" in name)
+
+
 def start():
     commands = {"`import pandas`": [PYTHON, "-c", "import pandas"]}
     lessons = [one["lesson"] for one in json.loads(subprocess.check_output([CELLGRAD, "show", "--json"]))["lessons"]]
@@ -89,25 +112,64 @@ def start():
     race("Small work", commands | {f"`cellgrad.{call}`": api(call) for call in calls})
 
 
+def traced(rows):
+    """A two-layer network's loss and its gradients."""
+    Path("traced.py").write_text(TRACED.format(rows=rows))
+    return [PYTHON, "traced.py"]
+
+
+def exported(model, inputs, rows):
+    noise = random.Random(rows)
+    lines = [",".join(f"{noise.gauss(0, 1):.3f}" for _ in range(inputs)) for _ in range(rows)]
+    Path(f"{Path(model).stem}.csv").write_text("\n".join([",".join(f"f{column}" for column in range(inputs)), *lines]))
+    return [CELLGRAD, "export", model, "--data", f"{Path(model).stem}.csv", "-o", f"{Path(model).stem}.xlsx"]
+
+
 def write():
-    peer = [PYTHON, HERE / "workbook_peers.py"]
+    timed([PYTHON, HERE / "models.py", "."])
+    peer, keras = [PYTHON, HERE / "workbook_peers.py"], str(HERE.parent / "golden/model.keras")
     commands = {
+        "XlsxWriter": [*peer, "xlsxwriter", "line50000.csv", 0.001, "peer.xlsx"],
+        "openpyxl, then LibreOffice": [*peer, "openpyxl", "line50000.csv", 0.001, Path("other.xlsx").resolve()],
         "`cellgrad descent`": descent(50_000),
         "`cellgrad.descent(...).to_excel(...)`": api(
             "descent('line50000.csv', learning_rate=0.001).to_excel('a.xlsx')"
         ),
-        "XlsxWriter": [*peer, "xlsxwriter", "line50000.csv", 0.001, "peer.xlsx"],
-        "openpyxl, then LibreOffice": [*peer, "openpyxl", "line50000.csv", 0.001, Path("peer.xlsx").resolve()],
         "`cellgrad train`": train(7),
         "`cellgrad.train(...).to_excel(...)`": api("train('table.csv', 'kind', epochs=7).to_excel('b.xlsx')"),
+        "`cellgrad.trace(...).to_excel(...)`": traced(7_350),
+        "`cellgrad export`, Keras": exported(keras, 6, 15_000),
+        "`cellgrad.export(...).to_excel(...)`": api(f"export({keras!r}, 'model.csv').to_excel('c.xlsx')"),
+        "`cellgrad export`, LeNet from ONNX": exported("lenet.onnx", 784, 21),
     }
-    race("Writing a workbook", commands)
-    print(f"\nFormulas: descent {formulas('line50000.xlsx'):,}, train {formulas('train7.xlsx'):,}")
+    files = ["peer", "other", "line50000", "a", "train7", "b", "traced", "model", "c", "lenet"]
+    seconds = race("Writing a workbook", commands)
+    counts = {name: written_formulas(f"{file}.xlsx") for name, file in zip(commands, files, strict=True)}
+    print("\n| Writer | Formulas | XlsxWriter's time per formula, over this one's |\n|---|---|---|")
+    for name, count in counts.items():
+        print(f"| {name} | {count:,} | {seconds['XlsxWriter'] / counts['XlsxWriter'] * count / seconds[name]:.1f} |")
 
 
 def scale():
     race("Rows of `descent`", {f"{rows:,}": descent(rows) for rows in (50_000, 500_000)})
     race("Epochs of `train`", {str(epochs): train(epochs) for epochs in (7, 70)})
+    blowing_up = {
+        "`descent`": [CELLGRAD, "descent", "--learning-rate", 5, "--epochs", 500_000],
+        "`train`": [*train(62_500), "--optimizer", "sgd", "--learning-rate", 1000],
+    }
+    race("A blow-up at the start of the longest run", blowing_up, exit_status=1)
+    race("Hidden units of `train`", {str(units): [*train(1), "--hidden", units] for units in (8, 80)})
+    for title, name, size in (
+        ("Rows of `trace`", "trace_rows", 2000),
+        ("Steps of a `scan` under `trace`", "trace_steps", 200),
+        ("Rows of `export`", "export_rows", 5000),
+        ("Weights of `export`", "export_weights", 100_000),
+    ):
+        race(title, {f"{count:,}": [PYTHON, HERE / "calls.py", name, count] for count in (size, 10 * size)})
+    step = [CELLGRAD, "backprop", "--batch-size", 32, "-o", "step.xlsx", "--layers"]
+    race("Layers of `backprop`", {str(count): [*step, ",".join(["32"] * (count + 1))] for count in (1, 10)})
+    race("Pairs of `exercise`", {str(count): [CELLGRAD, "exercise", "nudge", "--count", count] for count in (20, 200)})
+    race("Files of `mark`", {str(count): marking(count) for count in (20, 200)})
 
 
 def recalculating(kind):
@@ -142,19 +204,24 @@ def export():
         print(f"\n{name}: {formulas(f'{name}.xlsx'):,} formulas, {Path(f'{name}.xlsx').stat().st_size / 1e6:.2f} MB")
 
 
-def mark():
-    """200 different worksheets of the largest kind. Every answer is a formula, and none has a stored value."""
+def marking(count):
+    """Different worksheets of the largest kind. Every answer is a formula, and none has a stored value."""
     import openpyxl
 
-    timed([CELLGRAD, "exercise", "nudge", "--count", 200, "-o", "out", "--keys", "keys"])
-    Path("returned").mkdir()
-    for path in Path("out").iterdir():
-        book, key = map(openpyxl.load_workbook, (path, f"keys/{path.name.replace('worksheet', 'key')}"))
+    out, keys, returned = (Path(f"{name}{count}") for name in ("out", "keys", "returned"))
+    timed([CELLGRAD, "exercise", "nudge", "--count", count, "-o", out, "--keys", keys])
+    returned.mkdir(exist_ok=True)
+    for path in out.iterdir():
+        book, key = map(openpyxl.load_workbook, (path, keys / path.name.replace("worksheet", "key")))
         for cell in (cell for sheet in book.worksheets[1:5] for row in sheet for cell in row):
             if not cell.protection.locked:
                 cell.value = key[cell.parent.title][cell.coordinate].value
-        book.save(f"returned/{path.name}")
-    race("Marking 200 files", {"`cellgrad mark`": [CELLGRAD, "mark", "returned", "--keys", "keys", "-o", "marks.xlsx"]})
+        book.save(returned / path.name)
+    return [CELLGRAD, "mark", returned, "--keys", keys, "-o", "marks.xlsx"]
+
+
+def mark():
+    race("Marking 200 files", {"`cellgrad mark`": marking(200)})
 
 
 def others():

@@ -56,6 +56,7 @@ def test_a_lone_row_can_be_filled_down(tmp_path):
         ([(np.full((2, 3), np.nan), None, "relu")], None, "finite"),
         ([np.ones((2, 3))], None, r"\(kernel, bias, activation\)"),
         (MODEL, np.ones((2, 5)), "takes 6 inputs"),
+        (MODEL, np.ma.masked_equal([[1, 2, 3, 4, 5, -999]], -999), "some values are masked"),
         (MODEL, pd.DataFrame(np.random.default_rng(0).random((3, 7))).add_prefix("f"), "--features"),
         (MODEL, pd.DataFrame([[1.5, 2, 3, 4, 5, None]] * 2 + [[1] * 6]).add_prefix("f"), "missing"),
     ],
@@ -63,3 +64,13 @@ def test_a_lone_row_can_be_filled_down(tmp_path):
 def test_what_does_not_fit_is_refused(model, data, cause):
     with pytest.raises(InputError, match=cause):
         cellgrad.export(model, data)
+
+
+def test_columns_cannot_be_chosen_without_a_table():
+    with pytest.raises(InputError, match="Add --data"):
+        cellgrad.export(MODEL, features="a,b")
+
+
+def test_a_file_of_neither_kind_is_told_of_both():
+    with pytest.raises(InputError, match=r"not a \.keras file, and its name does not end in \.onnx"):
+        cellgrad.export(ROOT / "examples/flowers.csv")

@@ -196,6 +196,18 @@ def test_r_squared_is_null_where_the_target_does_not_vary():
     assert flowers("height cm", validation_split=0.01).scores["validation_r2"] is None
 
 
+def test_a_blow_up_early_in_a_long_run_is_told_without_making_the_run():
+    result = flowers("height cm", optimizer="sgd", learning_rate=1000, batch_size=2, epochs=100_000)
+    assert result.diverged_at <= 2
+    assert len(result._trained.loop.largest_weights()) == 8
+    assert f"--learning-rate {result.suggested_rate:g} works for the 2,000 steps that were tried." in str(result)
+
+
+def test_a_fault_in_the_rows_to_predict_is_not_laid_on_the_training_table():
+    with pytest.raises(cellgrad.InputError, match=r"In the rows to predict: Row 1, column 'soil': 'moon'"):
+        flowers(predict=pd.read_csv(FLOWERS).head(1).assign(soil="moon"))
+
+
 def test_a_run_of_which_not_one_epoch_fits_in_memory_is_told_what_to_shrink():
     table = pd.DataFrame(np.random.default_rng(0).random((7000, 2)), columns=["x", "y"])
     with pytest.raises(cellgrad.InputError, match="Use a smaller --hidden, or leave out --dropout"):

@@ -5,7 +5,6 @@ raised here. It is started afresh, since forking is unsafe beside threads and `m
 script again.
 """
 
-import gc
 import os
 import pickle
 import subprocess
@@ -16,6 +15,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Thread
 from typing import Any, TypeVar
+
+from cellgrad.commands.garbage import seldom_sweeping
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
@@ -90,9 +91,9 @@ def _deal(
             requests.flush()
 
 
+@seldom_sweeping()
 def serve() -> None:
     """The second Python. It keeps its results until the end, since the first is slow to read while it is busy."""
-    gc.set_threshold(200_000)  # Sweeping often only costs time.
     requests, replies = sys.stdin.buffer, open(sys.stdout.fileno(), "wb", closefd=False)  # noqa: SIM115
     sys.stdout = sys.stderr
     done: dict[int, Any] = {}

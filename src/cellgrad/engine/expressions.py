@@ -7,6 +7,7 @@ the work grows with the number of different formulas and not with the number of 
 import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
@@ -79,7 +80,8 @@ def expressions(symbol: Symbol, positions: Positions, cells: Cells) -> Iterator[
         try:
             yield chosen, _expand(_follow(symbol, positions[chosen], None, cells, defining=True), cells)
         except _Fork as fork:
-            pending += [chosen[fork.choice == choice] for choice in np.flatnonzero(np.bincount(fork.choice))]
+            ordered, ends = chosen[fork.choice.argsort(kind="stable")], np.bincount(fork.choice).cumsum().tolist()
+            pending += [ordered[begin:end] for begin, end in pairwise([0, *ends]) if begin < end]
 
 
 def find_cells(symbol: Symbol, cells: Cells) -> Cell | None:
@@ -189,10 +191,16 @@ class _Lines:
     @cached_property
     def _distinct(self) -> tuple[Positions, Positions]:
         """One element for each line, and each element's place among those: a wide layer reads few lines many times."""
-        keys = self.lines + self.moment.steps * self.operand.size if self.moment else self.lines
+        keys = self.lines + (self.moment.steps * math.prod(self.operand.shape[:-1]) if self.moment else 0)
+        each = np.arange(len(keys))
         if not np.count_nonzero(keys[1:] <= keys[:-1]):
-            return (each := np.arange(len(keys))), each
-        return np.unique(keys, return_index=True, return_inverse=True)[1:]
+            return each, each
+        keys = keys - keys.min()
+        if (span := keys.max() + 1) > 4 * len(keys):
+            return np.unique(keys, return_index=True, return_inverse=True)[1:]
+        readers = np.full(span, -1)  # Keys that lie close together need no sorting.
+        readers[keys] = each
+        return readers[readers >= 0], (np.cumsum(readers >= 0) - 1)[keys]
 
     def terms(self) -> list[Expression]:
         starts = self.lines * self.length

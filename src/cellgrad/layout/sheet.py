@@ -18,7 +18,6 @@ from cellgrad.layout.theme import Style
 
 # What a block shows when it rests on a broken rule: the rule's cause or its message, or a dash.
 Instead = Literal["cause", "message", "dash"]
-_FEW_CELLS = 50  # Up to here, Python finds the ends of a list sooner than NumPy starts on an array.
 
 
 class Gate(NamedTuple):
@@ -54,10 +53,9 @@ class Block:
 
     def area(self, positions: Positions | slice = slice(None)) -> Area:
         rows, columns = self.rows[positions], self.columns[positions]
-        if 0 < len(rows) <= _FEW_CELLS:
-            down, across = rows.tolist(), columns.tolist()
-            return Area(min(down), min(across), max(down), max(across))
-        return Area(int(rows.min()), int(columns.min()), int(rows.max()), int(columns.max()))
+        # Most blocks are tiny, and on those `min` takes five times as long as `argmin`.
+        top, bottom = rows.item(rows.argmin()), rows.item(rows.argmax())
+        return Area(top, columns.item(columns.argmin()), bottom, columns.item(columns.argmax()))
 
 
 def _spread(places: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.int32]:
@@ -72,11 +70,11 @@ def rectangle(rows: NDArray[np.integer], columns: NDArray[np.integer]) -> tuple[
     height, width = int(rows[0, -1] - rows[0, 0]) + 1, int(columns[0, -1] - columns[0, 0]) + 1
     if width < 1 or height * width != rows.shape[1]:
         return None
-    if rows.shape[1] == 1:
-        return 1, 1
-    down, across = np.divmod(np.arange(rows.shape[1]), width)
-    filled = (rows - rows[:, :1] == down).all() and (columns - columns[:, :1] == across).all()
-    return (height, width) if filled else None
+    rows, columns = rows.reshape(-1, height, width), columns.reshape(-1, height, width)
+    down, across = np.arange(height, dtype=rows.dtype)[:, None], np.arange(width, dtype=columns.dtype)
+    if np.count_nonzero(rows != rows[:, :1, :1] + down) or np.count_nonzero(columns != columns[:, :1, :1] + across):
+        return None
+    return height, width
 
 
 class Formula(NamedTuple):
@@ -137,8 +135,7 @@ class Sheet:
     def put(self, content: ArrayLike, rows: ArrayLike, columns: ArrayLike, style: Style, **options: Any) -> Block:
         """Give each element a cell. A symbol that has cells already is repeated by plain references."""
         symbol = as_symbol(content)
-        rows, columns = _spread(rows, symbol.shape), _spread(columns, symbol.shape)
-        block = Block(self, symbol, rows, columns, style, **options)
+        block = Block(self, symbol, _spread(rows, symbol.shape), _spread(columns, symbol.shape), style, **options)
         self.blocks.append(block)
         self.workbook.blocks.setdefault(symbol, []).append(block)
         return block
@@ -238,7 +235,7 @@ class Sheet:
         if isinstance(symbol, Region):
             return 2, 2
         block = self.nearest(symbol)
-        return rectangle(block.rows[lines], block.columns[lines])
+        return rectangle(block.rows.take(lines), block.columns.take(lines))
 
     def locate(self, symbol: Array) -> "tuple[Sheet, Area] | None":
         """The rectangle of cells that already holds the symbol, if there is one."""

@@ -10,7 +10,7 @@ import numpy as np
 from cellgrad.commands.export.workbook import PredictionWorkbook, check_fit, decision_of, questions_of
 from cellgrad.commands.results import WorkbookResult, frame
 from cellgrad.engine.symbols import Array, Input, value_of
-from cellgrad.errors import InputError, as_path
+from cellgrad.errors import InputError, as_path, refuse_masked
 from cellgrad.importers.arrays import finite_numbers
 from cellgrad.importers.loading import imported
 from cellgrad.importers.model import Label, Model
@@ -198,10 +198,12 @@ def export(
 ) -> Export:
     """Make a prediction sheet from a trained model.
 
-    `model` is a `.keras` or `.onnx` file; a Keras, PyTorch or scikit-learn model; a result of `train`; or a list of
-    `(kernel, bias, activation)`, each kernel of shape (inputs, units). `data` is a table file, a DataFrame or an
-    array, with a row per example; without it, the sheet has one row to type over.
+    `model` is a `.keras` or `.onnx` file; a Keras, PyTorch or scikit-learn model; a result of `train` or `mnist`; or
+    a list of `(kernel, bias, activation)`, each kernel of shape (inputs, units). `data` is a table file, a DataFrame
+    or an array, with a row per example; without it, the sheet has one row to type over.
     """
+    if data is None and any(choice is not None for choice in (features, exclude, sheet)):
+        raise InputError("--features, --exclude and --sheet pick from a table, and none was given. Add --data.")
     if output is not None:
         check_destination(output, force, data, model)
     data = _as_table_or_array(data)
@@ -254,6 +256,7 @@ def _as_table_or_array(data: Any) -> Any:
         return data.to_frame().T.infer_objects()
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
         return frame(data)
+    refuse_masked("The data", data)
     try:
         array = np.asarray(data.detach() if hasattr(data, "detach") else data)
     except (TypeError, ValueError, RuntimeError) as error:
