@@ -285,10 +285,10 @@ def _merged(kind: Hashable, operands: Sequence[Symbol], calculate: Callable[[], 
     return symbol
 
 
-def copy_of(symbol: Symbol) -> Symbol:
+def copy_of(values: Array) -> Symbol:
     """The same values as a symbol apart, which can have cells, a label or a gradient of its own."""
-    copy = Rearranged(lambda array: array, [symbol])
-    copy.axes_in_order = range(symbol.ndim)
+    copy = Rearranged(lambda array: array, [as_symbol(values)])
+    copy.axes_in_order = range(copy.ndim)
     return copy
 
 

@@ -22,7 +22,6 @@ from cellgrad.engine.symbols import (
     Rearranged,
     Symbol,
     apply,
-    as_symbol,
     copy_of,
 )
 from cellgrad.errors import InputError
@@ -221,7 +220,7 @@ class Plan:
         if tiling:
             self._held[lines.base] = tiling
             return lines.operand
-        copy = copy_of(as_symbol(lines.operand.reshape(-1, *way.shape)))
+        copy = copy_of(lines.operand.reshape(-1, *way.shape))
         usual = Tiling(copy.shape, 0 if way.shape[0] == 1 else 1, 0 if way.shape[1] == 1 else 2)
         self._held[copy] = Tiling(copy.shape, None, None) if lines.base in self._rowwise else usual
         self.copies.add(copy)

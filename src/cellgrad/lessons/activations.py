@@ -6,7 +6,7 @@ import numpy as np
 
 from cellgrad.engine.functions import quote, text
 from cellgrad.engine.gradients import gradients
-from cellgrad.engine.symbols import Array, Constant, Input, as_symbol, copy_of
+from cellgrad.engine.symbols import Array, Constant, Input, copy_of
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series
@@ -36,7 +36,7 @@ def draw(book: Book) -> None:
 
 
 def _bent(activation: Activation, sums: Array) -> Bent:
-    own = copy_of(as_symbol(sums))  # Or the softplus's slope would read the sigmoid's cells.
+    own = copy_of(sums)  # Or the softplus's slope would read the sigmoid's cells.
     output = activation.function(own)
     slope = gradients(output, [own])[own]
     factor = activation.derivative.removeprefix("s").strip()  # With 1 for the slope s that arrives.
@@ -129,7 +129,7 @@ def _draw_without(book: Book) -> None:
     second = Layer(Input([[1], [2], [1]]), Input([-1]), linear)
     x, (_, units, ends) = Input(np.arange(-2, 3)[:, None]), unit_names((1, 3, 1))
     merged = Layer(first.kernel @ second.kernel, predict([second], first.weights[1]), linear)
-    again = Layer(copy_of(as_symbol(second.kernel)), copy_of(as_symbol(second.weights[1])), linear)
+    again = Layer(copy_of(second.kernel), copy_of(second.weights[1]), linear)
     straight, bent = forward([first, second], x), forward([first._replace(activation=BOOK_RELU), again], x)
     single = predict([merged], x)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cellgrad.engine.functions import quote, text
-from cellgrad.engine.symbols import Array, Input, as_symbol, copy_of
+from cellgrad.engine.symbols import Array, Input, copy_of
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series
 from cellgrad.layout.rules import Limits, limited
@@ -74,7 +74,7 @@ def _draw_by_hand(book: Book, given: Sentence) -> list[Array]:
 
 
 def _draw_masked(book: Book, projections: list[Array]) -> None:
-    queries, keys, values = copies = [copy_of(as_symbol(one)) for one in projections]
+    queries, keys, values = copies = [copy_of(one) for one in projections]
     words = (
         "A model that writes must not see the words to come, so a causal mask hides them. "
         "The temperature T divides every score: a low one sharpens attention, and a high one spreads it."

@@ -8,7 +8,7 @@ import numpy as np
 from cellgrad.engine.functions import quote, text
 from cellgrad.engine.gradients import gradients
 from cellgrad.engine.scanning import scan
-from cellgrad.engine.symbols import Array, Input, as_symbol, copy_of
+from cellgrad.engine.symbols import Array, Input, copy_of
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series, counting
@@ -85,7 +85,7 @@ def _stages(update: Update) -> dict[str, list[Column]]:
 
 
 def draw(book: Book, given: Sentence) -> None:
-    embeddings, values = (copy_of(as_symbol(one)) for one in (given.embeddings, given.embeddings @ given.value_kernel))
+    embeddings, values = (copy_of(one) for one in (given.embeddings, given.embeddings @ given.value_kernel))
     task = _Task(embeddings, values, Input([[2, 0]]), inputs(learning_rate=0.5))
     start: Kernels = (
         Input([[0.1, -0.2], [0.3, 0.1], [-0.1, 0.2], [0.4, 0.3]]),

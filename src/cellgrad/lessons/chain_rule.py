@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from cellgrad.engine.functions import count_of, quote, text
-from cellgrad.engine.symbols import Array, Input, as_symbol, copy_of, value_of
+from cellgrad.engine.symbols import Array, Input, copy_of, value_of
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.page import Page, inputs, rate_input
@@ -93,7 +93,7 @@ def _in_a_row(layers: Sequence[Layer]) -> Array:
 def _check(page: Page, name: str, step: OneStep, settings: Mapping[str, Array]) -> Array:
     """A table of every weight. Returns its marks."""
     names, labels = unit_names(layer_sizes(step.layers)), list[str]()
-    weights, gradient = copy_of(as_symbol(_in_a_row(step.layers))), _in_a_row(step.gradients)
+    weights, gradient = copy_of(_in_a_row(step.layers)), _in_a_row(step.gradients)
     layers = []  # They read this table's own column of weights.
     for number, (kernel, bias, activation) in enumerate(step.layers, 1):
         start = len(labels)

@@ -7,7 +7,7 @@ import numpy as np
 
 from cellgrad.engine.functions import quote, text
 from cellgrad.engine.gradients import gradients
-from cellgrad.engine.symbols import Array, Input, as_symbol, copy_of, with_slope
+from cellgrad.engine.symbols import Array, Input, copy_of, with_slope
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.lesson_page import LessonPage
@@ -36,7 +36,7 @@ class _Wire(NamedTuple):
 
 def _handed_on(value: Array) -> Array:
     """Into a + gate. The gradient comes back unchanged, but as a symbol apart, which the gate before it then reads."""
-    return with_slope(copy_of(as_symbol(value)), value, lambda slope: copy_of(as_symbol(slope)))
+    return with_slope(copy_of(value), value, lambda slope: copy_of(slope))
 
 
 def _wires() -> dict[str, _Wire]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cellgrad.engine.functions import count_of, quote, text
-from cellgrad.engine.symbols import Array, Input, as_symbol, copy_of
+from cellgrad.engine.symbols import Array, Input, copy_of
 from cellgrad.layout import theme
 from cellgrad.layout.addresses import Area
 from cellgrad.layout.book import Book
@@ -49,7 +49,7 @@ def _draw_filter(book: Book, picture: Array, kernel: Array) -> Array:
     draw_grid(page, whole_numbers("picture X", picture), 6, 2, "ink")
     page.heading(4, 11, 13, "Lay the kernel on a window, multiply and add")
     _draw_window(page, 6, window_at(picture, (2, 0), kernel.shape), kernel, "kernel K")
-    _draw_window(page, 11, window_at(picture, (2, 2), kernel.shape), copy_of(as_symbol(kernel)), "the same K")
+    _draw_window(page, 11, window_at(picture, (2, 2), kernel.shape), copy_of(kernel), "the same K")
 
     features = filtered(picture, kernel)
     page.heading(4, 25, 7, "Do so at every window")
@@ -83,7 +83,7 @@ def _draw_window(page: LessonPage, top: int, window: Array, kernel: Array, label
 
 
 def _draw_padding(book: Book, shared: Array) -> None:
-    picture, kernel = sketch(_CORNER), copy_of(as_symbol(shared))
+    picture, kernel = sketch(_CORNER), copy_of(shared)
     padded = np.pad(picture, 1)
     plain, same, strided = filtered(picture, kernel), filtered(padded, kernel), filtered(padded, kernel, stride=2)
     sentence = (
@@ -98,7 +98,7 @@ def _draw_padding(book: Book, shared: Array) -> None:
     page.heading(4, 14, 15, "A border of zeros keeps its size")
     draw_grid(page, whole_numbers("padded picture", padded), 6, 14, "print")
     border = [Area(6, 14, 6, 21), Area(13, 14, 13, 21), Area(7, 14, 12, 14), Area(7, 21, 12, 21)]
-    page.sheet.conditions.append(Condition(border, "{cell}=0", "dead"))
+    page.sheet.conditions += [Condition([side], "{cell}=0", "dead") for side in border]
     draw_grid(page, whole_numbers("padded map", same, "(6 + 2 − 3) / 1 + 1 = 6", theme.RESULT), 7, 23)
     page.heading(4, 30, 4, "Stride 2 halves it")
     draw_grid(page, whole_numbers("strided map", strided, "(6 + 2 − 3) / 2 + 1 → 3", theme.RESULT), 7, 30)
@@ -131,7 +131,7 @@ def _draw_pooling(book: Book, features: Array) -> None:
     page.sheet.widths |= {16: 2.9, 17: 2.9, 29: 7.5, 30: 7.5}
     ClaimsPanel(book, page, 4, 24, [given], "course", 8).listed({"cs231n.max_pool": largest.reshape(-1)})
 
-    repeated = copy_of(as_symbol(features))
+    repeated = copy_of(features)
     active = BOOK_RELU.function(repeated)
     page.heading(11, 2, 21, "A whole layer: convolve, apply ReLU, then pool")
     draw_grid(page, whole_numbers("Z, from Filter", repeated), 13, 2)

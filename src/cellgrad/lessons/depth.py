@@ -7,7 +7,7 @@ import numpy as np
 
 from cellgrad.engine.functions import quote_faint, text
 from cellgrad.engine.gradients import gradients
-from cellgrad.engine.symbols import Array, Input, as_symbol, copy_of
+from cellgrad.engine.symbols import Array, Input, copy_of
 from cellgrad.layout import theme
 from cellgrad.layout.addresses import Area
 from cellgrad.layout.book import Book
@@ -39,7 +39,7 @@ def draw(book: Book) -> None:
 
 
 def _follow(chain: Chain, given: Array, weight: Array, bias: Array) -> _Followed:
-    start = copy_of(as_symbol(given.reshape(1, 1)))  # Or the three chains would share their first sum.
+    start = copy_of(given.reshape(1, 1))  # Or the three chains would share their first sum.
     passes = chain.through([Layer(weight.reshape(1, 1), bias.reshape(1), chain.activation)] * DEPTH, start)
     factors = [factored(passed.outputs, passed.inputs) for passed in passes]
     outputs = [passed.outputs for passed in passes]

@@ -6,7 +6,7 @@ import numpy as np
 
 from cellgrad.engine import operations
 from cellgrad.engine.functions import if_error, quote, text
-from cellgrad.engine.symbols import Array, Input, apply, as_symbol, copy_of
+from cellgrad.engine.symbols import Array, Input, apply, copy_of
 from cellgrad.layout import theme
 from cellgrad.layout.addresses import Area
 from cellgrad.layout.book import Book
@@ -104,7 +104,7 @@ def _draw_steps(page: LessonPage, passes: Sequence[GptPass], read: Array, probab
     chances = page.framed(Column("probabilities", probabilities, decimals=2), top, _CHOICE, len(LETTERS))
     _tell_by_step(page, np.repeat(np.arange(LENGTH), len(LETTERS)))
     sheet.highlights.append((chances.area(), "count"))
-    page.framed(Column("it writes", copy_of(as_symbol(answer)), theme.RESULT.but(size=14)), top, page.right, 1)
+    page.framed(Column("it writes", copy_of(answer), theme.RESULT.but(size=14)), top, page.right, 1)
     page.skip_to(bottom + 1)
     sheet.heights[bottom + 1] = 8
     page.notes(
@@ -137,4 +137,4 @@ def draw(book: Book) -> None:
         f"at step 1, head 1 picks out the A. Take it away: type C in {page.cells(prompt[PROMPT.index('A')])}. "
         "Where does that head look now, and what is written first?",
     )
-    draw_weights(book, weights, copy_of(as_symbol(outcome)))
+    draw_weights(book, weights, copy_of(outcome))

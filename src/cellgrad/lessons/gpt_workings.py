@@ -11,8 +11,8 @@ from cellgrad.layout.addresses import Area
 from cellgrad.layout.book import Book
 from cellgrad.layout.lesson_page import LessonPage
 from cellgrad.layout.page import LEFT
-from cellgrad.layout.sheet import Condition
 from cellgrad.layout.tables import Column
+from cellgrad.lessons.columnwise import grey_zeros
 from cellgrad.lessons.gpt_weights import LENGTH, LETTERS
 from cellgrad.maths.activations import exponentials
 from cellgrad.maths.gpt import HEADS, GptPass, GptWeights
@@ -148,7 +148,8 @@ def draw_workings(book: Book, passes: Sequence[GptPass], read: Array, written: S
         _Band("hidden h", "max(n₂·W₁ + b, 0)", lambda one: one.hidden),
         _Band("z", "y + h·W₂", lambda one: one.fed),
     )
-    sheet.conditions.append(Condition([sheet.nearest(one.hidden).area() for one in passes], "{cell}=0", "dead"))
+    for one in passes:
+        grey_zeros(sheet.nearest(one.hidden))
     page.step("Choose the next letter")
     chosen = dict(zip(map(id, passes), written, strict=True))
     workings.bands(

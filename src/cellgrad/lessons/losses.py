@@ -7,7 +7,7 @@ import numpy as np
 
 from cellgrad.engine.functions import largest_position, quote, text
 from cellgrad.engine.gradients import gradients
-from cellgrad.engine.symbols import Array, Number, as_symbol, copy_of
+from cellgrad.engine.symbols import Array, Number, copy_of
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series
@@ -78,7 +78,7 @@ def _title(loss: Loss) -> str:
 
 def _scored(loss: Loss, target: Array, prediction: Array) -> Scored:
     # On copies, or one loss would read the cells of another that shares a step with it.
-    target, prediction = copy_of(as_symbol(target)), copy_of(as_symbol(prediction))
+    target, prediction = copy_of(target), copy_of(prediction)
     value = loss.function(target, prediction)
     gradient = gradients(value, [prediction])[prediction]
     return Scored(loss, target, workings(prediction, value, gradient, also_given=target), value, gradient)

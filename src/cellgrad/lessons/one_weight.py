@@ -3,7 +3,7 @@
 import numpy as np
 
 from cellgrad.engine.gradients import gradients
-from cellgrad.engine.symbols import Array, Input, as_symbol, copy_of, value_of
+from cellgrad.engine.symbols import Array, Input, copy_of, value_of
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.lesson_page import LessonPage
@@ -40,7 +40,7 @@ def _slope(result: Array, cause: Array) -> Array:
 
 def _again(symbol: Array, times: int) -> Array:
     """In cells of its own, so that a product reads the factors in its own row."""
-    return copy_of(as_symbol(np.broadcast_to(symbol.reshape(-1), times)))
+    return copy_of(np.broadcast_to(symbol.reshape(-1), times))
 
 
 def _forward(page: LessonPage, step: OneStep) -> None:
@@ -59,7 +59,7 @@ def _forward(page: LessonPage, step: OneStep) -> None:
 def _factors(page: LessonPage, step: OneStep) -> None:
     hidden, last = step.before.passes
     # Copies, or these factors would be the next step's symbols, and would read its cells.
-    output, given, kernel = copy_of(as_symbol(last.sums)), copy_of(as_symbol(step.inputs)), step.layers[0].kernel
+    output, given, kernel = copy_of(last.sums), copy_of(step.inputs), step.layers[0].kernel
     chain = [
         Column("∂E/∂p", _again(_slope(step.loss.function(step.targets, output), output), 2), equation="2(p − y)"),
         Column("∂p/∂h", _again(_slope(last.sums, hidden.outputs), 2), equation="v"),

@@ -8,7 +8,7 @@ import numpy as np
 from cellgrad.engine.functions import quote, text
 from cellgrad.engine.gradients import gradients
 from cellgrad.engine.scanning import scan
-from cellgrad.engine.symbols import Array, Constant, as_symbol, copy_of
+from cellgrad.engine.symbols import Array, Constant, copy_of
 from cellgrad.layout.rules import Limits, limited
 from cellgrad.maths.layers import Recurrence, RnnStep, rnn_step
 
@@ -48,7 +48,7 @@ class Unrolled:
     """Unlike a scan's, these steps are symbols apart, each with its own copy of W, U and b, and so its own gradient."""
 
     def __init__(self, weights: Sequence[Array], rows: Array, start: Array = BLANK_STATE) -> None:
-        self._copies = [[copy_of(as_symbol(weight)) for weight in weights] for _ in rows]
+        self._copies = [[copy_of(weight) for weight in weights] for _ in rows]
         self.steps: list[RnnStep] = []
         state = start
         for own, row in zip(self._copies, rows, strict=True):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cellgrad.engine.gradients import gradients
-from cellgrad.engine.symbols import Array, Number, as_symbol, copy_of, with_slope
+from cellgrad.engine.symbols import Array, Number, copy_of, with_slope
 from cellgrad.maths.losses import Loss
 from cellgrad.maths.network import Layer, Worked, backpropagate, forward, score
 from cellgrad.maths.optimizers import downhill
@@ -45,7 +45,7 @@ def _with_own_outputs(layer: Layer) -> Layer:
     """A linear layer's outputs are its sums, and would otherwise have no cells and no factor of their own."""
     if layer.activation.name != "linear":
         return layer
-    return layer._replace(activation=layer.activation._replace(function=lambda sums: copy_of(as_symbol(sums))))
+    return layer._replace(activation=layer.activation._replace(function=copy_of))
 
 
 def factored(result: Array, cause: Array) -> Array:
