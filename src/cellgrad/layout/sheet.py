@@ -53,7 +53,16 @@ class Block:
 
     def area(self, positions: Positions | slice = slice(None)) -> Area:
         rows, columns = self.rows[positions], self.columns[positions]
-        return Area(int(rows.min()), int(columns.min()), int(rows.max()), int(columns.max()))
+        # Most blocks are tiny, and on those `min` takes five times as long as `argmin`.
+        top, bottom = rows.item(rows.argmin()), rows.item(rows.argmax())
+        return Area(top, columns.item(columns.argmin()), bottom, columns.item(columns.argmax()))
+
+
+def _spread(places: ArrayLike, shape: tuple[int, ...]) -> NDArray[np.int32]:
+    """A row or column for each element. Assigning broadcasts in a tenth of the time of `np.broadcast_to`."""
+    spread = np.empty(shape, np.int32)
+    spread[...] = places
+    return spread.ravel()
 
 
 def rectangle(rows: NDArray[np.integer], columns: NDArray[np.integer]) -> tuple[int, int] | None:
@@ -61,9 +70,11 @@ def rectangle(rows: NDArray[np.integer], columns: NDArray[np.integer]) -> tuple[
     height, width = int(rows[0, -1] - rows[0, 0]) + 1, int(columns[0, -1] - columns[0, 0]) + 1
     if width < 1 or height * width != rows.shape[1]:
         return None
-    down, across = np.divmod(np.arange(rows.shape[1]), width)
-    filled = (rows - rows[:, :1] == down).all() and (columns - columns[:, :1] == across).all()
-    return (height, width) if filled else None
+    rows, columns = rows.reshape(-1, height, width), columns.reshape(-1, height, width)
+    down, across = np.arange(height, dtype=rows.dtype)[:, None], np.arange(width, dtype=columns.dtype)
+    if np.count_nonzero(rows != rows[:, :1, :1] + down) or np.count_nonzero(columns != columns[:, :1, :1] + across):
+        return None
+    return height, width
 
 
 class Formula(NamedTuple):
@@ -124,8 +135,7 @@ class Sheet:
     def put(self, content: ArrayLike, rows: ArrayLike, columns: ArrayLike, style: Style, **options: Any) -> Block:
         """Give each element a cell. A symbol that has cells already is repeated by plain references."""
         symbol = as_symbol(content)
-        rows, columns = (np.broadcast_to(part, symbol.shape).astype(np.int32).ravel() for part in (rows, columns))
-        block = Block(self, symbol, rows, columns, style, **options)
+        block = Block(self, symbol, _spread(rows, symbol.shape), _spread(columns, symbol.shape), style, **options)
         self.blocks.append(block)
         self.workbook.blocks.setdefault(symbol, []).append(block)
         return block
@@ -216,13 +226,16 @@ class Sheet:
     def nearest(self, symbol: Array) -> Block:
         """The block that this sheet's formulas refer to: one of its own, if it repeats the symbol."""
         blocks = self.workbook.blocks[symbol]
-        return next((block for block in blocks if block.sheet is self), blocks[0])
+        for block in blocks:
+            if block.sheet is self:
+                return block
+        return blocks[0]
 
     def range_shape(self, symbol: Symbol, lines: Positions) -> tuple[int, int] | None:
         if isinstance(symbol, Region):
             return 2, 2
         block = self.nearest(symbol)
-        return rectangle(block.rows[lines], block.columns[lines])
+        return rectangle(block.rows.take(lines), block.columns.take(lines))
 
     def locate(self, symbol: Array) -> "tuple[Sheet, Area] | None":
         """The rectangle of cells that already holds the symbol, if there is one."""

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from cellgrad.engine.functions import count_of, quote, text
-from cellgrad.engine.symbols import Array, Input, as_symbol, copy_of, value_of
+from cellgrad.engine.symbols import Array, Input, copy_of, value_of
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
-from cellgrad.layout.page import Page, inputs
+from cellgrad.layout.page import Page, inputs, rate_input
 from cellgrad.layout.tables import Column, counter
 from cellgrad.lessons import book_network, mazur, one_weight
 from cellgrad.maths.activations import ACTIVATIONS, BOOK_RELU
@@ -42,7 +42,7 @@ def work(page: Page, layers: Sequence[Layer], row: Array, target: Array) -> list
 
 
 def _step(layers: Sequence[Layer], row: Array, target: Array, rate: float) -> OneStep:
-    return take_step(layers, _SQUARED, row, target, inputs(learning_rate=rate)["learning_rate"])
+    return take_step(layers, _SQUARED, row, target, rate_input(rate))
 
 
 def _with_diagram(book: Book, step: OneStep, name: str, title: str, sentence: str) -> StepPage:
@@ -93,7 +93,7 @@ def _in_a_row(layers: Sequence[Layer]) -> Array:
 def _check(page: Page, name: str, step: OneStep, settings: Mapping[str, Array]) -> Array:
     """A table of every weight. Returns its marks."""
     names, labels = unit_names(layer_sizes(step.layers)), list[str]()
-    weights, gradient = copy_of(as_symbol(_in_a_row(step.layers))), _in_a_row(step.gradients)
+    weights, gradient = copy_of(_in_a_row(step.layers)), _in_a_row(step.gradients)
     layers = []  # They read this table's own column of weights.
     for number, (kernel, bias, activation) in enumerate(step.layers, 1):
         start = len(labels)

@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from cellgrad.readers.dataset import Dataset, Reading, Source
 
 _PRINTED_EPOCHS, _PRINTED_ANSWERS = 10, 20
+_TRIAL_STEPS, _FEWEST_TRIAL_STEPS, _TRIAL_PRODUCTS = 2000, 20, 10**9
 
 
 def _run(plan: TrainingPlan, record: bool, steps: int | None = None) -> TrainingRun:
@@ -59,11 +60,25 @@ def _run(plan: TrainingPlan, record: bool, steps: int | None = None) -> Training
         return TrainingRun(plan, record, steps, progress)
 
 
+def _trial_steps(plan: TrainingPlan, blown_up_at: int) -> int | None:
+    """How far another rate is tried, if not to the end. The news of a blow-up does not wait for a long run."""
+    affordable = min(_TRIAL_PRODUCTS // (plan.network.parameter_count * plan.batch_size), _TRIAL_STEPS)
+    steps = max(affordable, _FEWEST_TRIAL_STEPS, 2 * blown_up_at)
+    return steps if steps < plan.epochs * plan.steps_per_epoch else None
+
+
 def _read_new(source: "Source", dataset: "Dataset", reading: "Reading") -> "Rows":
     from cellgrad.readers.cases import read_cases
 
     wanted = [(column.name, column.labels, "any hole is filled") for column in dataset.features]
-    return read_cases(source, wanted, reading, by_name=True)
+    try:
+        return read_cases(source, wanted, reading, by_name=True)
+    except InputError as error:  # There are two tables, and a row's number does not say which.
+        raise InputError(f"In the rows to predict: {error}") from None
+
+
+def _checked_limit(max_formulas: int) -> int:
+    return whole("max-formulas", max_formulas, 1, 10**12)
 
 
 def _plain(score: Array | None) -> float | None:
@@ -87,10 +102,12 @@ class Training(WorkbookResult):
             ("final_loss", "validation_loss", f"train_{measure}", f"validation_{measure}")
         )
         self._history: dict[str, Any] = {}
-        if self.diverged:
+        if self.diverged_at:
+            steps = _trial_steps(plan, self.diverged_at)
 
             def works(rate: float) -> bool:
-                return not _run(plan._replace(settings={**plan.settings, "learning_rate": rate}), False).blown_up_at()
+                trial = plan._replace(settings={**plan.settings, "learning_rate": rate})
+                return not _run(trial, False, steps).blown_up_at()
 
             self.suggested_rate = working_rate(
                 min(plan.settings["learning_rate"] / 2, plan.optimizer.brisk_rate), works
@@ -243,11 +260,10 @@ class Training(WorkbookResult):
         }
 
     def _ending(self) -> str:
-        return (
-            blow_up_message(self.diverged_at, self._plan.settings["learning_rate"], self.suggested_rate)
-            if self.diverged_at
-            else ""
-        )
+        if not (step := self.diverged_at):
+            return ""
+        rate = self._plan.settings["learning_rate"]
+        return blow_up_message(step, rate, self.suggested_rate, _trial_steps(self._plan, step))
 
     def _opening(self) -> str:
         plan, target = self._plan, self._plan.dataset.target
@@ -290,19 +306,11 @@ class Training(WorkbookResult):
         if self.diverged:
             lines.append(self._ending())
         else:
-            shown = sample(self.epochs, _PRINTED_EPOCHS)
-            lines.append(
-                aligned(
-                    [
-                        ["epoch", *self._history],
-                        *(
-                            [str(epoch + 1), *(f"{values[epoch]:.4f}" for values in self._history.values())]
-                            for epoch in shown
-                        ),
-                    ]
-                )
-                + "\n"
-            )
+            rows = [
+                [str(epoch + 1), *(f"{values[epoch]:.4f}" for values in self._history.values())]
+                for epoch in sample(self.epochs, _PRINTED_EPOCHS)
+            ]
+            lines.append(aligned([["epoch", *self._history], *rows]) + "\n")
             if self.epochs < plan.epochs:
                 lines.append(f"Stopped early, after epoch {self.epochs} of {plan.epochs}.")
             lines.append(
@@ -324,7 +332,7 @@ class Training(WorkbookResult):
         return self._write(lambda: self._book(max_formulas), path, force)
 
     def _book(self, max_formulas: int | None = None) -> Book:
-        limit = self._max_formulas if max_formulas is None else whole("max-formulas", max_formulas)
+        limit = self._max_formulas if max_formulas is None else _checked_limit(max_formulas)
         if not self._fits(limit):
             planning.check_record(self._plan, limit)
             return recorded_workbook(self._result(), self.epochs, self._opening(), self._notes(), self._cases())
@@ -388,7 +396,7 @@ def train(
         None if value is None else whole(option, value)
         for option, value in (("batch-size", batch_size), ("epochs", epochs))
     )
-    seed, max_formulas = checked_seed(seed), whole("max-formulas", max_formulas, 1, 10**12)
+    seed, max_formulas = checked_seed(seed), _checked_limit(max_formulas)
     if output is not None:
         check_destination(output, force, data, predict)
 

@@ -96,18 +96,26 @@ class TrainingRun:
     def _run(self, examples: Examples, steps: int | None) -> None:
         plan, rows = self.plan, len(self.plan.training)
         # A generator for each use, so that more epochs or added dropout leave the rest of the run as it was.
-        orders = np.random.default_rng([plan.seed, 2]).permuted(np.tile(np.arange(rows), (plan.epochs, 1)), axis=1)
-        self.first_batch = orders[0, : plan.batch_size]
+        shuffling = np.random.default_rng([plan.seed, 2])
         epochs, left_over = divmod(steps, plan.steps_per_epoch) if steps else (plan.epochs, 0)
 
-        def drawn(layer: int) -> Array:
-            shape = (epochs * rows + left_over * plan.batch_size, plan.network.sizes[layer])
-            return Input(np.floor(1000 * np.random.default_rng([plan.seed, 2 + layer]).random(shape)) / 1000)
+        dropping = [np.random.default_rng([plan.seed, 3 + layer]) for layer in range(len(plan.dropout))]
 
-        self.draws = tuple(drawn(layer) if rate else None for layer, rate in enumerate(plan.dropout, 1))
-        for epoch, order in enumerate(orders[: epochs + bool(left_over)]):
-            places = epoch * rows + np.arange(rows)
-            draws = [None if source is None else Picked(source, places) for source in self.draws]
+        def drawn(count: int) -> tuple[Array | None, ...]:
+            return tuple(
+                Input(np.floor(1000 * generator.random((count, units))) / 1000) if rate else None
+                for generator, units, rate in zip(dropping, plan.network.sizes[1:], plan.dropout, strict=False)
+            )
+
+        # A workbook holds the whole run's draws. Without one, they are made an epoch at a time.
+        self.draws = sources = drawn(epochs * rows + left_over * plan.batch_size if self.record else rows)
+        for epoch in range(epochs + bool(left_over)):
+            order, places = shuffling.permutation(rows), self.record * epoch * rows + np.arange(rows)
+            if not epoch:
+                self.first_batch = order[: plan.batch_size]
+            elif not self.record:
+                sources = drawn(rows)
+            draws = [None if source is None else Picked(source, places) for source in sources]
             self.loop.run_epoch(examples, order, draws, None if epoch < epochs else left_over)
             if self.loop.scanner.is_over:
                 break
