@@ -1,10 +1,12 @@
 """What the tests share: opening workbooks as a user would, typing into them and recalculating."""
 
+import io
 import json
 import shutil
 import subprocess
 import zipfile
-from functools import cache
+from contextlib import ExitStack
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +20,21 @@ from cellgrad.verification.recalculation import recalculate_all
 ROOT = Path(__file__).parents[1]
 FLOWERS = ROOT / "examples/flowers.csv"
 KERAS = json.loads((ROOT / "golden/keras.json").read_text())
-ENGINES = ["ironcalc", pytest.param("libreoffice", marks=pytest.mark.libreoffice)]
+# LibreOffice takes seconds to start, so its repeats of IronCalc's cases are slow tests.
+ENGINES = ["ironcalc", pytest.param("libreoffice", marks=[pytest.mark.libreoffice, pytest.mark.slow])]
+
+
+def sweep(names, cases, *, quick, **options):
+    """`parametrize`, with all but the quick cases marked slow. `quick` is a slice, or lists their first values."""
+    row = (lambda case: [case]) if isinstance(names, str) else tuple
+    rows = [case if isinstance(case, type(pytest.param())) else pytest.param(*row(case)) for case in cases]
+    firsts = [each.values[0] for each in rows]
+    kept = range(len(rows))[quick] if isinstance(quick, slice) else list(map(firsts.index, quick))
+    marked = [
+        each if place in kept else pytest.param(*each.values, marks=[*each.marks, pytest.mark.slow], id=each.id)
+        for place, each in enumerate(rows)
+    ]
+    return pytest.mark.parametrize(names, marked, **options)
 
 
 def close(expected):
@@ -58,8 +74,27 @@ def cells_of(book, name):
     return [(sheet, row, column) for row in range(top, bottom + 1) for column in range(left, right + 1)]
 
 
+# Reading with openpyxl is slow, so what it found is kept. The key is the file's content, since tests rewrite files.
+
+
+@lru_cache(32)
+def _opened(content, values):
+    return openpyxl.load_workbook(io.BytesIO(content), data_only=values, read_only=True)
+
+
+@lru_cache(256)
+def _sheet_cells(book, title):
+    rows = book[title].iter_rows()
+    return {(title, cell.row, cell.column): cell.value for row in rows for cell in row if cell.value is not None}
+
+
+@lru_cache(2)
+def _editable(content):
+    return openpyxl.load_workbook(io.BytesIO(content))
+
+
 def named(path, name):
-    return cells_of(openpyxl.load_workbook(path, read_only=True), name)
+    return cells_of(_opened(Path(path).read_bytes(), True), name)
 
 
 def asked(path, name, case=0):
@@ -71,17 +106,25 @@ def asked(path, name, case=0):
 
 
 def stored(path, name):
-    book = openpyxl.load_workbook(path, data_only=True, read_only=True)
-    return [book[sheet].cell(row, column).value for sheet, row, column in cells_of(book, name)]
+    book = _opened(Path(path).read_bytes(), True)
+    return [_sheet_cells(book, cell[0]).get(cell) for cell in cells_of(book, name)]
+
+
+def _put_back(cell, value, data_type, number_format):
+    cell.value = value
+    cell.data_type, cell.number_format = data_type, number_format
 
 
 def typed_into(path, changes, copy):
     """A copy with these cells, each a defined name or a (sheet, row, column), typed over. It has no stored values."""
-    book = openpyxl.load_workbook(path)
-    for where, value in changes.items():
-        sheet, row, column = cells_of(book, where)[0] if isinstance(where, str) else where
-        book[sheet].cell(row, column).value = value
-    book.save(copy)
+    book = _editable(Path(path).read_bytes())
+    with ExitStack() as undo:
+        for where, value in changes.items():
+            sheet, row, column = cells_of(book, where)[0] if isinstance(where, str) else where
+            cell = book[sheet].cell(row, column)
+            undo.callback(_put_back, cell, cell.value, cell.data_type, cell.number_format)
+            cell.value = value
+        book.save(copy)
     return copy
 
 
@@ -110,14 +153,8 @@ def edited_in_libreoffice(*jobs):
 
 
 def all_cells(path, values=False):
-    book = openpyxl.load_workbook(path, data_only=values, read_only=True)
-    return {
-        (sheet.title, cell.row, cell.column): cell.value
-        for sheet in book
-        for row in sheet.iter_rows()
-        for cell in row
-        if cell.value is not None
-    }
+    book = _opened(Path(path).read_bytes(), values)
+    return {cell: value for sheet in book for cell, value in _sheet_cells(book, sheet.title).items()}
 
 
 def rewritten(path, copy, part, change):

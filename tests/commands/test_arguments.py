@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, write_idx
+from support import ROOT, sweep, write_idx
 
 import cellgrad
 from cellgrad import InputError
@@ -46,7 +46,7 @@ def call(function, arguments):
     return function(*starred, **{name: value for name, value in arguments.items() if name not in ("paths", "recipes")})
 
 
-def sweep(function, good):
+def try_wrong_types(function, good):
     """No value for any parameter raises anything but InputError, and one that is never right is refused by name."""
     for name, parameter in inspect.signature(function).parameters.items():
         for number, value in enumerate(NEVER_RIGHT + SOMETIMES_RIGHT):
@@ -61,18 +61,22 @@ def sweep(function, good):
                 assert len(message.splitlines()) <= 2
 
 
-@pytest.mark.parametrize("command", sorted(set(cellgrad.__all__) - {"InputError", "grad", "name", "scan", "trace"}))
+@sweep(
+    "command",
+    sorted(set(cellgrad.__all__) - {"InputError", "grad", "name", "scan", "trace"}),
+    quick=["descent", "export", "show"],
+)
 def test_a_wrong_type_for_any_parameter_is_refused_by_name(command, monkeypatch):
     monkeypatch.setattr("cellgrad.commands.build.VOLUMES", [])  # Only to save time.
     monkeypatch.setattr(
         "cellgrad.commands.mnist.command.load_images", lambda folder: load_images(folder or Path())
     )  # Offline.
-    sweep(getattr(cellgrad, command), GOOD[command])
+    try_wrong_types(getattr(cellgrad, command), GOOD[command])
 
 
-@pytest.mark.parametrize("command", sorted(GOOD.keys() - {"build", "verify"}))
+@sweep("command", sorted(GOOD.keys() - {"build", "verify"}), quick=["descent"])
 def test_a_wrong_type_for_to_excel_is_refused_by_name(command):
-    sweep(call(getattr(cellgrad, command), GOOD[command]).to_excel, {"path": "a.xlsx"})
+    try_wrong_types(call(getattr(cellgrad, command), GOOD[command]).to_excel, {"path": "a.xlsx"})
 
 
 @pytest.mark.parametrize(

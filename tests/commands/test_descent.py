@@ -5,7 +5,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from support import ENGINES, all_cells, assert_proved, close, named, result_after, stored
+from support import ENGINES, all_cells, assert_proved, close, named, result_after, stored, sweep
 
 import cellgrad
 from cellgrad import InputError
@@ -51,6 +51,7 @@ def test_the_table_has_a_column_for_each_state_variable():
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_every_optimizer_and_scale_recalculates(tmp_path, engine):
     runs = [
         {
@@ -83,6 +84,7 @@ def test_every_optimizer_and_scale_recalculates(tmp_path, engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_a_run_that_blows_up_is_ended_and_a_rate_is_said_to_work_only_if_it_does(tmp_path, engine):
     runs = [
         {"learning_rate": 0.05, "epochs": 5},
@@ -148,6 +150,7 @@ def test_a_table_past_the_grid_is_refused_before_it_is_run(tmp_path):
 
 
 @pytest.mark.libreoffice
+@pytest.mark.slow
 def test_long_columns_survive_libreoffices_threads(tmp_path):
     """At these lengths it reads a cell too early if a column is one unbroken run of like formulas."""
     for rows in (100, 101, 201, 401):
@@ -178,6 +181,7 @@ def widest_gap(table, a, b):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.slow
 def test_left_to_itself_it_finds_the_line_in_any_units(tmp_path, engine):
     for number, table in enumerate(awkward_tables()):
         result = cellgrad.descent(table, output=tmp_path / f"{number}.xlsx")
@@ -188,7 +192,7 @@ def test_left_to_itself_it_finds_the_line_in_any_units(tmp_path, engine):
     assert_proved(*tmp_path.iterdir(), engine=engine)
 
 
-@pytest.mark.parametrize(
+@sweep(
     "given",
     [
         *({"optimizer": name} for name in OPTIMIZERS),
@@ -198,6 +202,7 @@ def test_left_to_itself_it_finds_the_line_in_any_units(tmp_path, engine):
         {"gradient": "exact"},
     ],
     ids=str,
+    quick=slice(1),
 )
 def test_what_is_left_unset_is_chosen_to_suit_what_is_given(given):
     bent = points(40, 1000).sort_values("x").assign(y=lambda table: table["y"] ** 2)

@@ -107,6 +107,7 @@ def test_the_maps_on_the_first_sheet_and_the_answer_follow_the_drawing(trained, 
     assert sums == {("Convolution 1", 0), ("Convolution 1", 1), ("Convolution 2", 0), ("Convolution 2", 6)}
 
 
+@pytest.mark.slow
 def test_the_first_screen_has_the_maps(tmp_path):
     folder, *_ = strokes(tmp_path, (28, 28), 60)
     digit = cellgrad.mnist("convolutional", data=folder, epochs=1, quiet=True).to_excel(tmp_path / "out")[1]
@@ -120,6 +121,7 @@ def test_the_first_screen_has_the_maps(tmp_path):
 
 
 @pytest.mark.uno
+@pytest.mark.slow
 def test_a_slip_on_a_convolutions_sheet_gives_words(trained):
     digit, sheet = trained[0].files[1], "Convolution 1"
     cells = {cell: value for cell, value in all_cells(digit).items() if cell[0] == sheet}
@@ -137,6 +139,7 @@ def test_it_claims_no_published_figure_and_does_not_credit_the_book(trained):
     assert "Pro Machine Learning" not in words
 
 
+@pytest.mark.slow
 def test_options_act_on_the_dense_layers_and_penalties_on_the_filters_too(trained, tmp_path):
     def run(**options):
         return cellgrad.mnist("convolutional", data=trained[1], epochs=2, quiet=True, **options)
@@ -173,6 +176,7 @@ def test_images_of_an_unfit_size_are_refused_before_anything_is_trained(shape, t
 
 
 @pytest.mark.skipif(not REAL, reason="CELLGRAD_MNIST does not name a folder of MNIST files")
+@pytest.mark.slow
 def test_it_reads_mnist():
     result = cellgrad.mnist("convolutional", data=REAL, quiet=True)
     assert result.test_accuracy >= 0.985
