@@ -149,6 +149,13 @@ class Symbol(_LikeAnArray):
         # Expressions built on this one, so that writing the same expression twice gives the same symbol.
         self.derived: dict[Hashable, ref[Symbol]] = {}
 
+    @cached_property
+    def numbering(self) -> Positions:
+        """Each element's own position. Views share it, since a loop may take one of a long array at every step."""
+        numbers = np.arange(self.size).reshape(self.shape)
+        numbers.flags.writeable = False
+        return numbers
+
 
 class Input(Symbol):
     """Values that sit in cells of their own."""
@@ -225,7 +232,7 @@ def _are_constant(symbols: Sequence[Symbol]) -> bool:
 def _numbered(symbols: Sequence[Symbol]) -> Iterator[Positions]:
     start = 0
     for symbol in symbols:
-        yield np.arange(start, start + symbol.size).reshape(symbol.shape)
+        yield np.arange(start, start + symbol.size).reshape(symbol.shape) if start else symbol.numbering
         start += symbol.size
 
 
@@ -278,10 +285,10 @@ def _merged(kind: Hashable, operands: Sequence[Symbol], calculate: Callable[[], 
     return symbol
 
 
-def copy_of(symbol: Symbol) -> Symbol:
+def copy_of(values: Array) -> Symbol:
     """The same values as a symbol apart, which can have cells, a label or a gradient of its own."""
-    copy = Rearranged(lambda array: array, [symbol])
-    copy.axes_in_order = range(symbol.ndim)
+    copy = Rearranged(lambda array: array, [as_symbol(values)])
+    copy.axes_in_order = range(copy.ndim)
     return copy
 
 

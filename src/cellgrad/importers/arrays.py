@@ -11,6 +11,8 @@ from cellgrad.importers.model import Model, numbered
 from cellgrad.maths.activations import ACTIVATIONS
 from cellgrad.maths.network import Layer, predict
 
+_OTHER_NAMES = {"None": "linear", "identity": "linear", "logistic": "sigmoid"}  # Keras's and scikit-learn's.
+
 
 def finite_numbers(what: str, values: Any, axes: int) -> Array:
     try:
@@ -34,30 +36,24 @@ def _layers(model: Sequence[Sequence[Any]]) -> list[Layer]:
                 "with a kernel of shape (inputs, units)."
             )
         kernel = finite_numbers(f"The kernel of layer {number}", given[0], 2)
+        if kernel.ndim > 2:
+            raise InputError(
+                f"Layer {number} is not dense, and a list of layers does not say how large its images are. "
+                "Give the model itself, or the result of mnist."
+            )
         bias = (
             np.zeros(kernel.shape[1])
             if given[1] is None
             else finite_numbers(f"The bias of layer {number}", given[1], 1)
         )
-        if kernel.ndim > 2 or bias.shape != kernel.shape[1:] or (layers and len(kernel) != layers[-1].kernel.shape[1]):
+        if bias.shape != kernel.shape[1:] or (layers and len(kernel) != layers[-1].kernel.shape[1]):
             before = f", after a layer of {layers[-1].kernel.shape[1]} units" if layers else ""
             raise InputError(
                 f"Layer {number} has a kernel of shape {kernel.shape} and a bias of shape {bias.shape}{before}. "
                 "A kernel is (inputs, units); transpose PyTorch's."
             )
         name = str(getattr(given[2], "name", given[2]))
-        # Keras's and scikit-learn's names.
-        layers.append(
-            Layer(
-                kernel,
-                bias,
-                choose(
-                    "activation",
-                    {"None": "linear", "identity": "linear", "logistic": "sigmoid"}.get(name, name),
-                    ACTIVATIONS,
-                ),
-            )
-        )
+        layers.append(Layer(kernel, bias, choose("activation", _OTHER_NAMES.get(name, name), ACTIVATIONS)))
     if not layers:
         raise InputError("The model has no layers. Give a list of (kernel, bias, activation).")
     return layers

@@ -8,11 +8,12 @@ from cellgrad.engine.symbols import Array, Input
 from cellgrad.layout import theme
 from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series, counting
-from cellgrad.layout.page import LEFT, inputs
+from cellgrad.layout.page import LEFT, rate_input
 from cellgrad.layout.tables import INDEX, Column, dress
 from cellgrad.lessons.grids import draw_grid, grid_lesson, sketch, whole_numbers
 from cellgrad.maths.blowing_up import NETWORK_BOUNDS
-from cellgrad.maths.filtering import Filter, filter_slopes, filtered, stepped_kernel
+from cellgrad.maths.filtering import Filter, filter_slopes, filtered
+from cellgrad.maths.optimizers import downhill
 
 _UPDATES, _SNAPSHOTS = 20, (1, 2, 5, 10)
 _LETTER = ["........", "..###...", "..#..#..", "..#..#..", "..###...", "..#.#...", "..#..#..", "........"]
@@ -22,11 +23,11 @@ _SOBEL = [[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]]
 def draw_learned_filter(book: Book) -> None:
     picture, hidden = sketch(_LETTER), Input(_SOBEL)
     start: Array = Input(np.zeros((3, 3)))
-    target, rate = filtered(picture, hidden), inputs(learning_rate=0.01)["learning_rate"]
+    target, rate = filtered(picture, hidden), rate_input(0.01)
 
     def update(kernel: Array, _number: Array) -> tuple[Array, tuple[Array, ...]]:
         step = filter_slopes(Filter(kernel), picture, target)
-        new_kernel = stepped_kernel(kernel, step.gradient, rate)
+        new_kernel = downhill(kernel, step.gradient, rate)
         return new_kernel, (step.before.misses, step.before.error, step.deltas, step.gradient, new_kernel)
 
     numbers = Input(np.arange(1, _UPDATES + 1))

@@ -1,7 +1,7 @@
 """The book's line-fitting table: running it, its columns, and its cells."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,15 +45,16 @@ def fit_line(
     passes: int,
     steps: int | None = None,
     record: bool = True,
+    until: Callable[[Array], bool] | None = None,
 ) -> LineFit:
-    """`steps` cuts the run short. Without `record` only the lines are kept, and it stops once they overflow."""
+    """`steps` cuts the run short, as does a line that meets `until`. Without `record` only the lines are kept."""
 
     def update(state: tuple[Array, Variables], batch: tuple[Array, Array]) -> tuple[tuple[Array, Variables], Any]:
         done = step.update(*state, *batch, settings)
         return (done.line, step.optimizer.remembered(done.variables)), done if record else done.line
 
     first = (start, step.optimizer.start(2, settings))
-    scanner = Scanner(first, record, until=None if record else lambda state: not np.isfinite(state[0]).all())
+    scanner = Scanner(first, record, until=(lambda state: until(state[0])) if until else None)
     each = -(-len(x) // batch_size)
     passes, left_over = divmod(steps, each) if steps else (passes, 0)
     together = 1 if len(x) % batch_size else max(passes, 1)  # Without a short batch, nothing marks the end of a pass.
@@ -126,12 +127,10 @@ def table_rows(fit: LineFit, gap: int = 0) -> list[tuple[LineUpdate, Array, Arra
     return [(update, data_rows, data_rows[:, -1] + fit.step.summed) for update, data_rows in rows]
 
 
-def draw_line_table(
-    page: Page, fit: LineFit, top: int, left: int = FIRST_COLUMN, gap: int = 0, decimals: int = 4
-) -> int:
+def draw_line_table(page: Page, fit: LineFit, top: int, left: int = FIRST_COLUMN, gap: int = 0) -> None:
     """Equations in row `top`, then headers, then the table; with a `gap`, each batch has its own header.
 
-    The first pass holds the data, unless they have cells already. Returns the last row.
+    The first pass holds the data, unless they have cells already.
     """
     sheet, columns = page.sheet, line_columns(fit, fit.first)
     phases = [(update, rows + top + 2, updates + top + 2) for update, rows, updates in table_rows(fit, gap)]
@@ -152,7 +151,7 @@ def draw_line_table(
         told, columns = [], line_columns(fit, update)
         for places in where.values():
             column, is_data = columns[places[0] - left], places[0] < left + 2
-            shown = None if is_data and isinstance(fit.x, Input) else decimals
+            shown = None if is_data and isinstance(fit.x, Input) else 4
             written = (rows > first_pass[-1]).ravel() if is_data and holds_data else None
             for symbol, down, bold in (
                 (column.values, rows if column.per_row else updates, False),
@@ -180,4 +179,3 @@ def draw_line_table(
             [f"pass {number}" for number in range(1, len(starts) + 1)], starts, left - 1, theme.NAME.but(bold=True)
         )
     page.bottom = max(page.bottom, *(int(updates[-1]) for _, _, updates in phases))
-    return page.bottom
