@@ -77,6 +77,7 @@ def test_published_numbers_reach_only_the_code_that_compares():
 
 
 @pytest.mark.skipif(not find_spec("mypy"), reason="mypy is not installed")
+@pytest.mark.slow
 def test_text_for_an_array_and_a_misspelt_field_fail_the_type_check(tmp_path):
     (tmp_path / "wrong.py").write_text(
         "import numpy as np\n"

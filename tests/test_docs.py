@@ -53,6 +53,7 @@ def test_the_manual_has_every_option_and_lesson():
 
 
 @pytest.mark.usefixtures("in_a_copy")
+@pytest.mark.slow
 def test_the_committed_examples_are_what_their_commands_write(tmp_path):
     for line in re.findall(
         r"`cellgrad ((?:train|backprop|exercise) .*?)`", (ROOT / "examples/README.md").read_text("utf-8")

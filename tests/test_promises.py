@@ -190,6 +190,7 @@ def test_the_engine_can_spell_no_other_function():
 
 
 @pytest.mark.validator
+@pytest.mark.slow
 def test_the_open_xml_sdk_finds_no_fault(fresh):
     for path in fresh:
         report = json.loads(subprocess.run(["ooxml-validator", path], capture_output=True, check=False).stdout)
