@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from cellgrad.commands.mnist.convolutions import FILTER_SIDE, Stage, as_pictures, by, stages
 from cellgrad.commands.mnist.digit import digit_workbook
-from cellgrad.commands.mnist.model import as_model
+from cellgrad.commands.mnist.model import digit_model
 from cellgrad.commands.mnist.recipes import RECIPES, Recipe
 from cellgrad.commands.mnist.report import Record, report_workbook, weight_spread
 from cellgrad.commands.mnist.staircase import commonest_first, reaches, scaled, stepped
@@ -180,7 +180,7 @@ class Experiment(Result):
         if self.diverged:
             raise InputError(str(self))
         _, height, width = self._images.train_images.shape
-        return as_model(shortened(self.layers), (height, width))
+        return digit_model(shortened(self.layers), (height, width))
 
     def _layer_summary(self) -> str:
         convolution = f"{by((FILTER_SIDE,) * 2)} convolution, relu, {by((POOLED,) * 2)} max pool"

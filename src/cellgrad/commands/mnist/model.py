@@ -8,7 +8,7 @@ from cellgrad.importers.model import Model, Weights, numbered
 from cellgrad.maths.network import Convolution, Layer, predict
 
 
-def as_model(layers: Sequence[Layer], picture: tuple[int, int]) -> Model:
+def digit_model(layers: Sequence[Layer], picture: tuple[int, int]) -> Model:
     """It takes a picture whose pixels run from 0 to 1."""
     if not isinstance(layers[0], Convolution):
         return from_arrays(layers)._replace(picture=picture)
