@@ -149,7 +149,16 @@ def column_rule(blocks: Sequence[Block], right: int) -> Rule:
     return Rule([block.symbol for block in blocks], holds, Rank.ORDER, "column added", message)
 
 
-def stack_rule(blocks: Sequence[Block]) -> Rule:
+def _stacks(placed: Sequence[tuple[Area, Block]]) -> list[list[Block]]:
+    """Inputs of one row each that lie directly under one another, and so look like one table. From the top down."""
+    by_end: dict[tuple[int, int], list[Block]] = {}
+    for area, block in placed:
+        if area.top == area.bottom:
+            by_end[area.top, area.left] = [*by_end.pop((area.top - 1, area.left), []), block]
+    return [stack for stack in by_end.values() if len(stack) > 1]
+
+
+def _stack_rule(blocks: Sequence[Block]) -> Rule:
     """For inputs of one row each that stand on top of one another, and so look like one table."""
     sheet, first, bottom = blocks[0].sheet, blocks[0].area(), blocks[-1].area().bottom
     height = bottom - first.top + 1
@@ -177,6 +186,7 @@ def formula_rule(outcome: Array, about: Array, where: str) -> Rule:
 def shape_rules(sheet: Sheet, blocks: Sequence[Block]) -> Iterator[Rule]:
     """A formula reads a fixed number of rows, and would pass over any more. Columns side by side share their rules."""
     placed = sorted(((block.area(), block) for block in blocks), key=lambda pair: (pair[0][::2], pair[0].left))
+    yield from map(_stack_rule, _stacks(placed))
     for (top, bottom), members in groupby(placed, lambda pair: pair[0][::2]):
         tables: list[tuple[Area, list[Block]]] = []
         for area, block in members if bottom > top else ():

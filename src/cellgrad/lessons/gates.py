@@ -12,7 +12,7 @@ from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Series
 from cellgrad.layout.lesson_page import LessonPage
 from cellgrad.layout.page import LEFT
-from cellgrad.layout.rules import Limits, limited, stack_rule
+from cellgrad.layout.rules import Limits, limited
 from cellgrad.layout.tables import Column
 from cellgrad.lessons import timeline, unrolling
 from cellgrad.maths.activations import BOOK_SIGMOID
@@ -84,7 +84,8 @@ def draw_gates(book: Book) -> None:
         Column("digit x", digits, equation="from −9 to 9"),
         Column("mark m", marks, equation="1 means: hold this one"),
     )
-    book.checks.rules.append(stack_rule([line.whole(row, item) for row, item in enumerate(given, 7)]))
+    for row, item in enumerate(given, 7):
+        line.whole(row, item)
     line.whole(9, Column("target y", wanted, equation="the latest marked digit", decimals=None))
 
     page.heading(10, LEFT, 24, "The LSTM: four sums of x, m and the last state, each with the weights on its left")

@@ -28,7 +28,7 @@ def _draw_unrolled(book: Book) -> None:
         "To know between presses, the unit also reads its own last state."
     )
     page = book.lesson("Unrolled", "An RNN, unrolled in time", sentence, 21, zoom=100)
-    timeline.ask_for_weights(book, page, weights)
+    timeline.ask_for_weights(page, weights)
     timeline.spaced_heading(
         page, 4, 6, 16, "Run along the presses: every column is the same unit, with the same weights"
     )

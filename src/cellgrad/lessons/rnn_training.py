@@ -57,7 +57,7 @@ def draw_rnn_training(book: Book) -> None:
         "runs forward, scores every step, and goes back through time."
     )
     page = book.lesson("Learned", "The RNN learns to remember", sentence, 24)
-    timeline.ask_for_weights(book, page, first, Column("rate η", rate))
+    timeline.ask_for_weights(page, first, Column("rate η", rate))
     timeline.spaced_heading(page, 4, 6, 20, "Give it one sequence to learn from")
     line = timeline.Timeline(page, 8, len(presses))
     line.clock(6)

@@ -28,7 +28,7 @@ def draw_through_time(book: Book) -> None:
         "Here only the last state is scored, so an early step counts only as far as δ gets back to it."
     )
     page = book.lesson("Through time", "Back propagation through time", sentence, 20, column_width=9)
-    timeline.ask_for_weights(book, page, weights)
+    timeline.ask_for_weights(page, weights)
     timeline.spaced_heading(page, 4, 6, 16, "Forward, from left to right")
     line = timeline.Timeline(page, 9, len(presses), gap=1)
     times = line.clock(6)

@@ -7,11 +7,9 @@ import numpy as np
 
 from cellgrad.engine.symbols import Array, Input
 from cellgrad.layout import theme
-from cellgrad.layout.book import Book
 from cellgrad.layout.charts import Axis, Chart, Series
 from cellgrad.layout.lesson_page import LessonPage
 from cellgrad.layout.page import LEFT
-from cellgrad.layout.rules import stack_rule
 from cellgrad.layout.sheet import Block
 from cellgrad.layout.tables import Column
 from cellgrad.maths.layers import RnnStep
@@ -31,17 +29,17 @@ def spaced_heading(page: LessonPage, row: int, column: int, span: int, words: st
     page.sheet.heights[row + 1] = 6
 
 
-def list_settings(page: LessonPage, row: int, heading: str, items: Sequence[Column]) -> list[Block]:
+def list_settings(page: LessonPage, row: int, heading: str, items: Sequence[Column]) -> None:
     """A step down the sheet's left side, with each number beside its name."""
     spaced_heading(page, row, LEFT, 3, heading)
     for below, item in enumerate(items, row + 2):
         page.sheet.write(below, LEFT, item.header, theme.NAME, 2)
-    return [_put_cell(page, item, below, LEFT + 2) for below, item in enumerate(items, row + 2)]
+        _put_cell(page, item, below, LEFT + 2)
 
 
-def ask_for_weights(book: Book, page: LessonPage, weights: Sequence[Array], *more: Column) -> None:
+def ask_for_weights(page: LessonPage, weights: Sequence[Array], *more: Column) -> None:
     """A sheet's first step."""
-    book.checks.rules.append(stack_rule(list_settings(page, 4, "Set the weights", [*weight_columns(weights), *more])))
+    list_settings(page, 4, "Set the weights", [*weight_columns(weights), *more])
 
 
 def weight_columns(weights: Sequence[Array]) -> list[Column]:
